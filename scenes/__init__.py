@@ -1,0 +1,5 @@
+"""Places: files and generated buildings as one Scene type, with walkable floor and paths."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

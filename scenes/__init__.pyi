@@ -1,0 +1,4 @@
+from .loading import load as load
+from .mesh import Material as Material
+from .mesh import Mesh as Mesh
+from .scene import Scene as Scene

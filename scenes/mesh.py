@@ -1,0 +1,60 @@
+"""Coloured triangles: what readers and generators make, and what the camera draws."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+
+Wrap = Literal["repeat", "clamp", "mirror"]
+
+
+@dataclass(frozen=True, eq=False)
+class Material:
+    """A texture, `uint8` `(h, w, 3)` with row 0 at v = 0, or None for plain colour.
+
+    A fourth channel makes a cut-out: the surface is absent where it is under 128. Where `lit` is
+    False the colours already hold their light, as in a scan, and get no shading by direction.
+    """
+
+    texture: np.ndarray | None = None
+    wrap: tuple[Wrap, Wrap] = ("repeat", "repeat")
+    lit: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """Triangles, opaque from both sides. A point shows its vertex colour times its texture."""
+
+    vertices: np.ndarray  # (V, 3) float32
+    faces: np.ndarray  # (F, 3) int32
+    uv: np.ndarray  # (V, 2) float32
+    colors: np.ndarray  # (V, 3) uint8, display values
+    face_materials: np.ndarray  # (F,) int32, indices into `materials`
+    face_parts: np.ndarray  # (F,) int32: 0 is the building, and each piece of furniture has a number
+    materials: tuple[Material, ...]
+
+    @classmethod
+    def join(cls, meshes: Sequence[Self]) -> Self:
+        """One mesh of many. Part numbers are kept, and a shared material is stored once."""
+        materials = tuple(dict.fromkeys(material for mesh in meshes for material in mesh.materials))
+        numbers = {material: number for number, material in enumerate(materials)}
+        offsets = np.cumsum([0] + [len(mesh.vertices) for mesh in meshes], dtype=np.int32)
+        return cls(
+            np.concatenate([mesh.vertices for mesh in meshes]),
+            np.concatenate([mesh.faces + offset for mesh, offset in zip(meshes, offsets, strict=False)]),
+            np.concatenate([mesh.uv for mesh in meshes]),
+            np.concatenate([mesh.colors for mesh in meshes]),
+            np.concatenate(
+                [
+                    np.array([numbers[m] for m in mesh.materials], np.int32)[mesh.face_materials]
+                    for mesh in meshes
+                ]
+            ),
+            np.concatenate([mesh.face_parts for mesh in meshes]),
+            materials,
+        )
+
+    def transformed(self, matrix: np.ndarray) -> Self:
+        """The mesh moved by a 4 x 4 matrix."""
+        return replace(self, vertices=(self.vertices @ matrix[:3, :3].T + matrix[:3, 3]).astype(np.float32))

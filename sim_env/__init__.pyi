@@ -1,0 +1,12 @@
+from .camera.camera import Camera as Camera
+from .camera.frame import Frame as Frame
+from .camera.frame import Label as Label
+from .camera.rig import Rig as Rig
+from .data.dataset import Dataset as Dataset
+from .data.generate import generate as generate
+from .env.wrapper import Localized as Localized
+from .navigation.controller import Controller as Controller
+from .navigation.trial import navigate as navigate
+from .plugin.sensor import attach as attach
+from .plugin.static import scene_from as scene_from
+from .world.crowd import Crowd as Crowd

@@ -1,0 +1,114 @@
+"""A cache of prepared arrays, memory-mapped, safe under concurrent use and rebuilt when damaged."""
+
+import functools
+import hashlib
+import json
+import os
+import shutil
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import platformdirs
+from filelock import FileLock
+
+from .atomic import replacing
+
+MAX_CACHE_BYTES = 8 << 30
+_INDEX = "entry.json"
+
+
+class Bundle(NamedTuple):
+    """JSON values and named arrays: the form in which anything is stored."""
+
+    header: dict[str, Any]
+    arrays: dict[str, np.ndarray]
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("SPINSPACE_CACHE") or platformdirs.user_cache_dir("spinspace"))
+
+
+def fingerprint(*parts: Any) -> str:
+    """A key made of arrays, bytes and JSON values."""
+    digest = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            digest.update(f"{part.dtype}{part.shape}".encode())
+            digest.update(np.ascontiguousarray(part))
+        else:
+            data = part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode()
+            digest.update(len(data).to_bytes(8) + data)
+    return digest.hexdigest()[:32]
+
+
+@functools.cache
+def code_fingerprint(folder: Path) -> str:
+    """A key for the code under `folder`, so that entries never outlive what made them."""
+    return fingerprint(*(path.read_bytes() for path in sorted(folder.rglob("*.py"))))
+
+
+def cached(kind: str, key: str, build: Callable[[], Bundle]) -> Bundle:
+    """The bundle stored under this key. One process builds a missing one while the others wait."""
+    entry = cache_folder() / "entries" / f"{kind}-{key}"
+    if bundle := _read(entry):
+        return bundle
+    entry.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(entry.with_suffix(".lock")):
+        if bundle := _read(entry):
+            return bundle
+        bundle = build()
+        shutil.rmtree(entry, ignore_errors=True)
+        _evict(entry.parent)
+        _write(entry, bundle)
+    return _read(entry) or bundle
+
+
+def _checksum(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> int:
+    checksum = zlib.crc32(
+        json.dumps([header, {n: [a.dtype.str, a.shape] for n, a in arrays.items()}]).encode()
+    )
+    for array in arrays.values():
+        checksum = zlib.crc32(array.ravel().view(np.uint8).data, checksum)
+    return checksum
+
+
+def _write(entry: Path, bundle: Bundle) -> None:
+    with replacing(entry) as scratch:
+        scratch.mkdir()
+        for number, array in enumerate(bundle.arrays.values()):
+            np.save(scratch / f"{number}.npy", np.asarray(array, order="C"), allow_pickle=False)
+        index = {"header": bundle.header, "names": list(bundle.arrays), "checksum": _checksum(*bundle)}
+        (scratch / _INDEX).write_text(json.dumps(index))
+
+
+def _read(entry: Path) -> Bundle | None:
+    try:
+        index = json.loads((entry / _INDEX).read_bytes())
+        # Copy-on-write pages are shared between workers, yet look writable, so that Numba does not
+        # compile a second, read-only version of each kernel.
+        arrays = {
+            name: np.asarray(np.load(entry / f"{number}.npy", mmap_mode="c"))
+            for number, name in enumerate(index["names"])
+        }
+        if _checksum(index["header"], arrays) != index["checksum"]:
+            return None
+    except Exception:  # Damage can surface as any error of the JSON or array readers.
+        return None
+    with suppress(OSError):
+        os.utime(entry)
+    return Bundle(index["header"], arrays)
+
+
+def _evict(folder: Path) -> None:
+    """Remove the entries used longest ago until the rest fit the limit."""
+    total = 0
+    with suppress(FileNotFoundError):  # Another process is tidying or finishing an entry just now.
+        entries = [path for path in folder.iterdir() if path.is_dir()]
+        for entry in sorted(entries, key=lambda path: -path.stat().st_mtime):
+            total += sum(file.stat().st_size for file in entry.iterdir())
+            if total > MAX_CACHE_BYTES:
+                shutil.rmtree(entry, ignore_errors=True)
