@@ -1,0 +1,138 @@
+"""The geometry of a panorama, and the mirror that it is taken through."""
+
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from ..errors import InputError
+from ..storage.atomic import StrPath, write_atomically
+from .calibration_files import read_settings_text
+from .mirror import Mirror, Rays, from_fields, normalise_fields, unit
+from .unwrap import unwrapping
+
+FORMAT_VERSION = 1
+MAX_WIDTH, MAX_HEIGHT = 4096, 2048
+
+
+@dataclass(frozen=True)
+class Optics:
+    """A cylinder of `width` x `height` pixels between two elevations, ideal or unwrapped from a `mirror`.
+
+    Column j looks at azimuth `pi - 2 pi (j + 0.5) / width` from the heading. Rows run from the top, even in
+    the tangent of elevation, and `elevation_deg` (lowest, highest) are the outer edges.
+    """
+
+    width: int = 160
+    height: int = 40
+    elevation_deg: tuple[float, float] = (-38.0, 38.0)
+    mirror: Mirror | None = None
+
+    def __post_init__(self) -> None:
+        normalise_fields(self)
+        if not (4 <= self.width <= MAX_WIDTH and 1 <= self.height <= MAX_HEIGHT):
+            raise InputError(
+                f"a panorama's width must be 4 to {MAX_WIDTH} and its height 1 to {MAX_HEIGHT}, "
+                f"not {self.width} x {self.height}"
+            )
+        if not -90 < self.elevation_deg[0] < self.elevation_deg[1] < 90:
+            raise InputError(f"elevation_deg must rise, between -90 and 90, not {self.elevation_deg}")
+        if not isinstance(self.mirror, Mirror | None):
+            raise InputError(
+                f"mirror must be None or a Mirror, as from mirror_named, not {self.mirror!r:.40}"
+            )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    def directions_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Unit directions `(rows, columns, 3)`, at positions counted in pixels from the top left corner."""
+        bottom, top = np.tan(np.radians(self.elevation_deg))
+        rise = (top + (bottom - top) * rows / self.height)[:, None]
+        azimuth = math.pi - math.tau * columns / self.width
+        return unit(np.stack(np.broadcast_arrays(np.cos(azimuth), np.sin(azimuth), rise), axis=-1))
+
+    def directions(self, samples: int = 1) -> np.ndarray:
+        """Unit directions `(height * samples, width * samples, 3)`, evenly spread over each pixel."""
+        rows, columns = ((np.arange(count * samples) + 0.5) / samples for count in self.shape)
+        return self.directions_at(rows, columns)
+
+    def rays(self, samples: int = 1) -> Rays:
+        """What those same samples really see once the mirror's ring image is unwrapped."""
+        directions = self.directions(samples)
+        if self.mirror is None:
+            return Rays(np.zeros_like(directions), directions, np.ones(directions.shape[:2], bool))
+        pixels = self.mirror.aim(directions)
+        shown = np.isfinite(pixels).all(axis=-1)
+        rays = self.mirror.rays(np.nan_to_num(pixels))
+        valid = shown & rays.valid
+        return Rays(
+            rays.origins * valid[..., None], np.where(valid[..., None], rays.directions, directions), valid
+        )
+
+    @property
+    def mask(self) -> np.ndarray:
+        """`(height, width)`, False where the mirror does not reach or its hardware is in the way."""
+        return np.ones(self.shape, bool) if self.mirror is None else unwrapping(self).mask.copy()
+
+    def unwrap(self, ring: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The anti-aliased panorama in a `uint8` ring image, grey or RGB, 0 where masked, and its mask."""
+        if self.mirror is None:
+            raise InputError("ideal optics have no ring image to unwrap: give them a mirror or a calibration")
+        ring = np.asarray(ring)
+        if ring.dtype != np.uint8 or ring.ndim < 2 or ring.shape[2:] not in ((), (3,)):
+            raise InputError(
+                f"a ring image must be uint8, grey or RGB, not {ring.dtype} of shape {ring.shape}"
+            )
+        if ring.shape[:2] != self.mirror.size:
+            raise InputError(
+                f"the ring image is {ring.shape[1]} x {ring.shape[0]}, "
+                f"but its calibration is for {self.mirror.size[1]} x {self.mirror.size[0]}"
+            )
+        return unwrapping(self).apply(ring), self.mask
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "width": self.width,
+            "height": self.height,
+            "elevation_deg": list(self.elevation_deg),
+            "mirror": self.mirror and self.mirror.to_dict(),
+        }
+
+    @classmethod
+    def from_dict(cls, values: Any) -> Self:
+        if not isinstance(values, dict):
+            raise InputError(f"optics must be an object of named values, not {values!r:.40}")
+        mirror = None if values.get("mirror") is None else Mirror.from_dict(values["mirror"])
+        return from_fields(cls, {**values, "mirror": mirror})
+
+    def save(self, path: StrPath) -> None:
+        """Write a JSON file, which may replace earlier optics but nothing else."""
+        if Path(path).exists():
+            try:
+                self.load(path)
+            except InputError as error:
+                raise FileExistsError(
+                    f"{path} holds something other than optics: choose another name"
+                ) from error
+        content = {"format": "spinspace-optics", "version": FORMAT_VERSION, **self.to_dict()}
+        write_atomically(path, json.dumps(content, indent=2) + "\n")
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        text = read_settings_text(Path(path))
+        try:
+            values = json.loads(text)
+            if not isinstance(values, dict) or values.pop("format", None) != "spinspace-optics":
+                raise InputError('it does not say "format": "spinspace-optics"')
+            if (version := values.pop("version", None)) != FORMAT_VERSION:
+                raise InputError(
+                    f"its format version is {version!r:.20}, not {FORMAT_VERSION}: upgrade Spinspace"
+                )
+            return cls.from_dict(values)
+        except (ValueError, OverflowError, RecursionError) as error:
+            raise InputError(f"cannot read optics from {path}: {error}") from error
