@@ -1,0 +1,148 @@
+"""Independent jobs, run in this process, in local processes or on a Dask cluster."""
+
+import itertools
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from concurrent import futures
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from spinspace.errors import InputError, require_extra
+
+MAX_WORKERS = 256
+_CONNECT_SECONDS = 3
+_FIRST_WORKER_SECONDS = 20
+
+Argument = TypeVar("Argument")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Pool:
+    """An executor, or None for this process, and how many jobs it is handed at a time."""
+
+    executor: futures.Executor | None
+    in_flight: int = 1
+
+    def run(
+        self, function: Callable[[Argument], Result], arguments: Iterable[Argument]
+    ) -> Iterator[tuple[int, Result]]:
+        """Yield `(index, function(argument))` as each job ends. A job's error is raised here."""
+        if self.executor is None:
+            yield from enumerate(map(function, arguments))
+            return
+        waiting = enumerate(arguments)
+        running: dict[futures.Future[Result], int] = {}
+        while True:
+            for index, argument in itertools.islice(waiting, self.in_flight - len(running)):
+                running[self.executor.submit(function, argument)] = index
+            if not running:
+                return
+            for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
+                yield running.pop(future), future.result()
+
+
+def open_pool(workers: int = 1, scheduler: str | None = None) -> AbstractContextManager[Pool]:
+    """`workers` local processes, or the Dask cluster at `scheduler`. Leaving the block ends their jobs."""
+    if not isinstance(workers, int) or not 1 <= workers <= MAX_WORKERS:
+        raise InputError(f"workers must be a whole number from 1 to {MAX_WORKERS}, not {workers!r}")
+    if scheduler is not None:
+        return _cluster(scheduler)
+    return nullcontext(Pool(None)) if workers == 1 else _processes(workers)
+
+
+def run_jobs(
+    function: Callable[[Argument], Result],
+    arguments: Iterable[Argument],
+    *,
+    workers: int = 1,
+    scheduler: str | None = None,
+) -> Iterator[tuple[int, Result]]:
+    """Yield `(index, function(argument))` in the order that jobs end. Both must be picklable."""
+    with open_pool(workers, scheduler) as pool:
+        yield from pool.run(function, arguments)
+
+
+class _Processes(futures.ProcessPoolExecutor):
+    def submit(self, function: Any, /, *arguments: Any, **named: Any) -> futures.Future[Any]:
+        with warnings.catch_warnings():
+            # Python warns of forking beside any thread, even a progress bar's, which workers never touch.
+            warnings.filterwarnings("ignore", r".*\bfork\(\)")
+            return super().submit(_stoppable, function, *arguments, **named)
+
+
+@contextmanager
+def _processes(workers: int) -> Iterator[Pool]:
+    # Forked workers start at once, share what is already loaded, and need no guard in the user's script.
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    stop_heard, stop = context.Pipe(duplex=False)
+    executor = _Processes(workers, context, _start_worker, (stop_heard,))
+    try:
+        yield Pool(executor, 2 * workers)
+    except futures.BrokenExecutor as error:
+        raise ChildProcessError("a worker process was killed, perhaps for lack of memory") from error
+    finally:
+        stop.send(None)
+        executor.shutdown()
+        stop.close()
+        stop_heard.close()
+
+
+# A worker holds this between jobs: ending it halfway through sending a result would hang the pool.
+_between_jobs = threading.Lock()
+
+
+def _start_worker(stop_heard: Any) -> None:
+    from threadpoolctl import threadpool_limits
+
+    global _between_jobs
+    _between_jobs = threading.Lock()
+    _between_jobs.acquire()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+    threadpool_limits(1)
+
+    def exit_after(*waits: Callable[[], Any]) -> None:
+        for wait in waits:
+            wait()
+        os._exit(1)
+
+    parent: Any = multiprocessing.parent_process()
+    for waits in ((parent.join,), (lambda: stop_heard.poll(None), _between_jobs.acquire)):
+        threading.Thread(target=exit_after, args=waits, daemon=True).start()
+
+
+def _stoppable(function: Callable[[Argument], Result], argument: Argument) -> Result:
+    _between_jobs.release()
+    try:
+        return function(argument)
+    finally:
+        _between_jobs.acquire()
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Pool]:
+    distributed = require_extra("distributed", "dask")
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise ConnectionError(f"cannot reach a Dask scheduler at {address}: {error}") from error
+    try:
+        try:
+            client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
+        except TimeoutError as error:
+            raise ConnectionError(f"the Dask scheduler at {address} has no workers") from error
+        # The margin keeps workers busy that join later.
+        yield Pool(client.get_executor(pure=False), 32 + 2 * sum(client.nthreads().values()))
+    except distributed.KilledWorker as error:
+        raise ChildProcessError("one job killed several Dask workers, perhaps for lack of memory") from error
+    except futures.CancelledError as error:
+        raise ConnectionError(f"lost the Dask scheduler at {address}") from error
+    finally:
+        client.close()
