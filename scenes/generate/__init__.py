@@ -1,15 +1,24 @@
 """Buildings made in code: `lab`, `hall`, `apartment:N` and `office:N`."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 
+from spinspace.errors import InputError
+
 from ..light import LightMap
 from ..lighting import light_map
 from ..mesh import Mesh
+from .apartment import apartment
+from .hall import hall
 from .lab import lab
+from .office import office
 from .room import Room
 from .sketch import Sketch
+
+FIXED = {"lab": lab, "hall": hall}
+SEEDED = {"apartment": apartment, "office": office}
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +33,14 @@ class Building:
 
 def building(name: str) -> Building | None:
     """The building of this name, or None if the name is not of a built-in kind."""
-    if name != "lab":
+    kind, colon, seed = name.partition(":")
+    if kind not in FIXED and kind not in SEEDED:
         return None
-    sketch = Sketch(np.random.default_rng(0))
-    rooms = lab(sketch)
+    if kind in FIXED and colon:
+        raise InputError(f"there is only one {kind}, so {name!r} takes no seed: write {kind}")
+    if kind in SEEDED and not re.fullmatch(r"[0-9]{1,30}", seed):
+        raise InputError(f"{name!r} needs a whole number of up to 30 digits as its seed, as in {kind}:7")
+    sketch = Sketch(np.random.default_rng(int(seed or 0)))
+    rooms = (FIXED | SEEDED)[kind](sketch)
     mesh, lamps = sketch.mesh(), np.array(sketch.lamps)
     return Building(mesh, light_map(mesh, lamps), lamps, tuple(rooms))

@@ -25,10 +25,13 @@ class Piece:
     height: float
     raised: float = 0
     access: float = 0.5
+    fixed: bool = False  # Part of the building, as is everything raised off the floor.
 
 
-def piece(width: Span, depth: float, height: float, **others: float) -> Callable[[Draw], Piece]:
-    return lambda draw: Piece(draw, width, depth, height, **others)
+def piece(
+    width: Span, depth: float, height: float, raised: float = 0, access: float = 0.5
+) -> Callable[[Draw], Piece]:
+    return lambda draw: Piece(draw, width, depth, height, raised, access)
 
 
 def wood(sketch: Sketch) -> Paint:

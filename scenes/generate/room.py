@@ -95,15 +95,14 @@ class Room:
     def add_window(
         self, sketch: Sketch, side: int, middle: float, width: float, z: Span = (0.95, 2.25)
     ) -> None:
-        """Cut a window that lets daylight in, unless something is in its way."""
+        """Cut a window that lets daylight in, and keep tall furniture away from it."""
         along = (middle - width / 2, middle + width / 2)
-        volume = self.volume(side, along, (0, 0.12), (z[0] + 0.3, z[1]))
-        if not _meets(volume, self.taken):
-            pane = Paint(material=textures.window(int(sketch.rng.integers(8))))
-            self.openings[side].append(Opening(along, z, pane))
-            self.taken.append(volume)
-            self.face(sketch, side)
-            sketch.lamp(middle, -0.6, 1.2 * (z[1] - z[0]), tuple(DAYLIGHT * sketch.rng.uniform(0.7, 1.3)))
+        self.openings[side].append(
+            Opening(along, z, Paint(material=textures.window(int(sketch.rng.integers(8)))))
+        )
+        self.taken.append(self.volume(side, along, (0, 0.25), (z[0] + 0.3, z[1])))
+        self.face(sketch, side)
+        sketch.lamp(middle, -0.6, 1.2 * (z[1] - z[0]), tuple(DAYLIGHT * sketch.rng.uniform(0.7, 1.3)))
 
     def build(self, sketch: Sketch, floor: Paint, ceiling: Paint, walls: list[Paint]) -> None:
         """Draw the floor, the ceiling, and the four walls around their openings."""
@@ -153,7 +152,14 @@ class Room:
         self.taken.append(body)
         self.kept_clear.append(access)
         gap = 0 if piece.raised else 0.02
-        self.face(sketch, side, along, out + gap + piece.depth, piece.raised, furniture=not piece.raised)
+        self.face(
+            sketch,
+            side,
+            along,
+            out + gap + piece.depth,
+            piece.raised,
+            furniture=not (piece.raised or piece.fixed),
+        )
         piece.draw(sketch, width, piece.depth, piece.height)
 
     def fit(self, sketch: Sketch, piece: Piece, free_standing: bool = False) -> bool:
