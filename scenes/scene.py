@@ -1,0 +1,169 @@
+"""A place: its triangles and light, and where a robot can go in it."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spinspace.errors import InputError
+from spinspace.floor import FloorGrid
+from spinspace.storage.cache import Bundle, fingerprint
+
+from .light import LightMap
+from .mesh import Material, Mesh
+from .settings import ROBOT_HEIGHT, ROBOT_RADIUS, STEP
+
+if TYPE_CHECKING:
+    import trimesh
+
+    from .floor.paths import DistanceField
+
+_MESH_ARRAYS = ("vertices", "faces", "uv", "colors", "face_materials", "face_parts")
+_MAX_GRID_POINTS = 25_000_000
+
+
+def positive(name: str, value: Any, above: float = 0.0) -> float:
+    """A user's length or factor as a float."""
+    if not isinstance(value, Real) or not above < float(value) < math.inf:
+        raise InputError(f"{name} must be a number above {above:g}, not {value!r}")
+    return float(value)
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """A place in metres, with z up and its floor at z = 0."""
+
+    name: str
+    mesh: Mesh = field(repr=False)
+    floor: FloorGrid = field(repr=False)  # Indoor floor that is clear up to the robot's height.
+    walkable: FloorGrid = field(repr=False)  # Where on it the robot's centre fits; all connected.
+    radius: float
+    height: float
+    light: LightMap | None = field(repr=False)
+    lamps: np.ndarray = field(repr=False)
+    to_source: np.ndarray = field(repr=False)  # 4 x 4, from this frame to the file's.
+    notes: tuple[str, ...] = ()  # What loading assumed.
+    storeys: tuple[float, ...] = (0.0,)  # The height of every floor found, lowest first.
+
+    @classmethod
+    def from_mesh(
+        cls,
+        name: str,
+        mesh: Mesh,
+        *,
+        radius: float = ROBOT_RADIUS,
+        height: float = ROBOT_HEIGHT,
+        light: LightMap | None = None,
+        lamps: np.ndarray | None = None,
+    ) -> Self:
+        """The scene of an upright mesh whose floor is at z = 0, for a robot of this radius and height."""
+        from .floor.walkable import find_floor
+
+        radius, height = positive("radius", radius), positive("height", height, above=STEP)
+        floor, walkable = find_floor(mesh, radius, height)
+        lamps = np.empty((0, 0)) if lamps is None else lamps
+        return cls(name, mesh, floor, walkable, radius, height, light, lamps, np.eye(4))
+
+    @cached_property
+    def key(self) -> str:
+        """A hash of all that can be seen or hit, to cache what is derived from the scene."""
+        header, arrays = self._content()
+        return fingerprint(header, *arrays.values())
+
+    def is_free(self, xy: ArrayLike) -> np.ndarray:
+        """At which of the points `(..., 2)` the robot fits, touching nothing."""
+        points = np.asarray(xy, dtype=np.float64)
+        if points.shape[-1:] != (2,):
+            raise InputError(f"points must have shape (N, 2), not {points.shape}")
+        return self.walkable.is_free(np.where(np.abs(points) < 1e12, points, 1e12))
+
+    def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        """Poses `(n, 3)`, uniform over the walkable floor and over headings."""
+        if not isinstance(n, Integral) or n < 0:
+            raise InputError(f"the number of poses must be a whole number from 0, not {n!r}")
+        poses = rng.uniform(-1, 1, (n, 3)) * (*[0.499 * self.walkable.resolution] * 2, math.pi)
+        poses[:, :2] += self._walkable_centres[rng.integers(len(self._walkable_centres), size=n)]
+        return poses
+
+    def grid(self, spacing: float) -> np.ndarray:
+        """Poses `(N, 3)` facing +x, on the free points of a square grid centred on the walkable floor."""
+        spacing = positive("spacing", spacing)
+        low, high = self._walkable_centres.min(axis=0), self._walkable_centres.max(axis=0)
+        counts = (high - low) // spacing + 1
+        if math.prod(counts.tolist()) > _MAX_GRID_POINTS:
+            raise InputError(f"a spacing of {spacing:g} m gives over {_MAX_GRID_POINTS:,} points")
+        # The nudge keeps points off the edges of cells, where rounding would decide what is free.
+        first = (low + high - (counts - 1) * spacing) / 2 + 1e-4
+        xy = np.stack(np.meshgrid(*(first[k] + spacing * np.arange(counts[k]) for k in range(2))), axis=-1)
+        return np.pad(xy[self.walkable.is_free(xy)], ((0, 0), (0, 1)))
+
+    def distance_field(self, goal_xy: ArrayLike, cost: np.ndarray | None = None) -> "DistanceField":
+        """The distance, next waypoint and path from any point to this goal. `cost` weighs each cell."""
+        from .floor.paths import DistanceField
+
+        return DistanceField(self.walkable, goal_xy, cost)
+
+    def path(self, start_xy: ArrayLike, goal_xy: ArrayLike) -> np.ndarray:
+        """The corners `(K, 2)` of the robot's shortest path, both ends included."""
+        return self.distance_field(goal_xy).path(start_xy)
+
+    def to_trimesh(self) -> "trimesh.Trimesh":
+        """The geometry, in the scene's frame."""
+        import trimesh
+
+        return trimesh.Trimesh(self.mesh.vertices, self.mesh.faces, process=False)
+
+    def to_bundle(self) -> Bundle:
+        header, arrays = self._content()
+        header |= {"name": self.name, "notes": self.notes, "storeys": self.storeys, "key": self.key}
+        return Bundle(header, arrays | {"to_source": self.to_source})
+
+    @classmethod
+    def from_bundle(cls, bundle: Bundle) -> Self:
+        header, arrays = bundle
+        materials = tuple(
+            Material(arrays.get(f"texture {texture}"), tuple(wrap), lit)
+            for texture, wrap, lit in header["materials"]
+        )
+        mesh = Mesh(**{name: arrays[name] for name in _MESH_ARRAYS}, materials=materials)
+        x, y, resolution = header["floor"]
+        floor, walkable = (FloorGrid(arrays[name], (x, y), resolution) for name in ("floor", "walkable"))
+        light = None
+        if header["light"]:
+            x, y, resolution = header["light"]
+            light = LightMap(arrays["light"], (x, y), resolution)
+        scene = cls(
+            header["name"], mesh, floor, walkable, header["radius"], header["height"], light,
+            arrays["lamps"], arrays["to_source"], tuple(header["notes"]), tuple(header["storeys"]),
+        )  # fmt: skip
+        vars(scene)["key"] = header["key"]  # Spares hashing every texture again.
+        return scene
+
+    @cached_property
+    def _walkable_centres(self) -> np.ndarray:
+        return self.walkable.centres(*np.nonzero(self.walkable.free))
+
+    def _content(self) -> Bundle:
+        arrays = {name: getattr(self.mesh, name) for name in _MESH_ARRAYS}
+        arrays |= {"floor": self.floor.free, "walkable": self.walkable.free, "lamps": self.lamps}
+        numbers: dict[int, int] = {}
+        materials = []
+        for material in self.mesh.materials:
+            number = numbers.setdefault(id(material.texture), len(numbers))
+            materials.append((number, material.wrap, bool(material.lit)))
+            if material.texture is not None:
+                arrays[f"texture {number}"] = material.texture
+        if self.light is not None:
+            arrays["light"] = self.light.gain
+        header = {
+            "materials": materials,
+            "floor": [*map(float, self.floor.origin), float(self.floor.resolution)],
+            "light": self.light and [*map(float, self.light.origin), float(self.light.resolution)],
+            "radius": self.radius,
+            "height": self.height,
+        }
+        return Bundle(header, arrays)
