@@ -23,13 +23,15 @@ class Optics:
     """A cylinder of `width` x `height` pixels between two elevations, ideal or unwrapped from a `mirror`.
 
     Column j looks at azimuth `pi - 2 pi (j + 0.5) / width` from the heading. Rows run from the top, even in
-    the tangent of elevation, and `elevation_deg` (lowest, highest) are the outer edges.
+    the tangent of elevation, and `elevation_deg` (lowest, highest) are the outer edges. `mirrored` says
+    that the camera's files are flipped left to right, which unwrapping and reading them undo.
     """
 
     width: int = 160
     height: int = 40
     elevation_deg: tuple[float, float] = (-38.0, 38.0)
     mirror: Mirror | None = None
+    mirrored: bool = False
 
     def __post_init__(self) -> None:
         normalise_fields(self)
@@ -77,7 +79,7 @@ class Optics:
     @property
     def mask(self) -> np.ndarray:
         """`(height, width)`, False where the mirror does not reach or its hardware is in the way."""
-        return np.ones(self.shape, bool) if self.mirror is None else unwrapping(self).mask.copy()
+        return np.ones(self.shape, bool) if self.mirror is None else self.unflip(unwrapping(self).mask)
 
     def unwrap(self, ring: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The anti-aliased panorama in a `uint8` ring image, grey or RGB, 0 where masked, and its mask."""
@@ -93,7 +95,11 @@ class Optics:
                 f"the ring image is {ring.shape[1]} x {ring.shape[0]}, "
                 f"but its calibration is for {self.mirror.size[1]} x {self.mirror.size[0]}"
             )
-        return unwrapping(self).apply(ring), self.mask
+        return self.unflip(unwrapping(self).apply(ring)), self.mask
+
+    def unflip(self, image: np.ndarray) -> np.ndarray:
+        """A copy of a panorama from this camera, the right way round."""
+        return (image[:, ::-1] if self.mirrored else image).copy()
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -101,6 +107,7 @@ class Optics:
             "height": self.height,
             "elevation_deg": list(self.elevation_deg),
             "mirror": self.mirror and self.mirror.to_dict(),
+            "mirrored": self.mirrored,
         }
 
     @classmethod

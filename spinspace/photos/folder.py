@@ -1,0 +1,114 @@
+"""A folder of photos with their poses, read lazily."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..optics import Optics, mirror_named
+from ..optics.calibration_files import read_settings_text
+from ..pose import wrap
+from ..storage.atomic import StrPath
+from .consistency import Reading, check_consistency
+from .images import image_size, optics_of_panorama, read_panorama
+from .matching import match_images
+from .table import read_table
+
+OPTICS_FILE = "optics.json"
+_TABLE_PATTERNS = ("poses.csv", "poses.t[sx][vt]", "groundtruth.txt", "*.tum", "*.[ct]sv")
+
+
+class Panoramas(Sequence[np.ndarray]):
+    """Panoramas that are read from their files when asked for."""
+
+    def __init__(self, paths: list[Path], optics: Optics) -> None:
+        self.paths, self.optics = paths, optics
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return Panoramas(self.paths[index], self.optics)
+        return read_panorama(self.paths[index], self.optics)[0]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Photos:
+    """Panoramas and their `(N, 3)` poses, both in Spinspace's conventions, ready for `Map.build`."""
+
+    names: list[str]
+    poses: np.ndarray
+    images: Panoramas
+    masks: np.ndarray | None
+    optics: Optics
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+
+def read_photos(
+    folder: StrPath,
+    poses: StrPath | None = None,
+    optics: Optics | StrPath | None = None,
+    degrees: bool = False,
+    clockwise: bool = False,
+    mirrored: bool = False,
+) -> Photos:
+    """Read panoramas or ring images, and stop if they contradict their poses.
+
+    `poses` is a CSV or TUM file, by default the one in the folder. `optics` may be a saved `Optics` or a
+    calibration file, by default the folder's `optics.json`. `degrees` and `clockwise` describe the table's
+    headings, and `mirrored` the images.
+    """
+    folder = Path(folder)
+    if not folder.is_dir():
+        raise NotADirectoryError(f"{folder} is not a folder of photos")
+    table = read_table(_find_table(folder) if poses is None else Path(poses))
+    if degrees and table.degrees is False:
+        raise InputError("the table's headings are quaternions or radians: leave out --degrees")
+    unit = Reading(degrees or bool(table.degrees), clockwise=False, mirrored=False)
+    x, y, yaw = table.poses.T
+    paths, found = match_images(folder, table._replace(poses=np.column_stack((x, y, unit.radians(yaw)))))
+    if optics is None and (folder / OPTICS_FILE).is_file():
+        optics = folder / OPTICS_FILE
+    optics = _optics_for(paths[0], optics)
+    optics = dataclasses.replace(optics, mirrored=optics.mirrored or mirrored)
+    images, mask = Panoramas(paths, optics), read_panorama(paths[0], optics)[1]
+
+    x, y, yaw = found.T
+    as_written = np.column_stack((x, y, np.degrees(yaw) if unit.degrees else yaw))
+    used = Reading(unit.degrees, clockwise, optics.mirrored)
+    check_consistency(images, as_written, used, unit_stated=table.degrees is not None)
+    yaw = -yaw if clockwise else yaw
+    return Photos(
+        names=[path.relative_to(folder).as_posix() for path in paths],
+        poses=np.column_stack((x, y, np.where(np.abs(yaw) > np.pi, wrap(yaw), yaw))),
+        images=images,
+        masks=None if mask is None else np.broadcast_to(mask, (len(paths), *mask.shape)),
+        optics=optics,
+    )
+
+
+def _find_table(folder: Path) -> Path:
+    files = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
+    for pattern in _TABLE_PATTERNS:
+        found = [path for path in files if Path(path.name.lower()).match(pattern)]
+        if len(found) > 1:
+            raise InputError(f"{folder} holds both {found[0].name} and {found[1].name}: choose with --poses")
+        if found:
+            return found[0]
+    raise FileNotFoundError(f"{folder} has no poses.csv: name its CSV or TUM table of poses with --poses")
+
+
+def _optics_for(image: Path, given: Optics | StrPath | None) -> Optics:
+    if given is None:
+        return optics_of_panorama(image)
+    if isinstance(given, Optics):
+        return given
+    if Path(given).is_file() and "spinspace-optics" in read_settings_text(Path(given)):
+        return Optics.load(given)
+    return Optics(mirror=mirror_named(given, image_size(image)))
