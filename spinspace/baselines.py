@@ -1,0 +1,156 @@
+"""The earlier ways of matching panoramas at unknown headings, which the papers set out to improve on.
+
+Each stores one description for each surveyed place, and answers with the place that is most like the
+query. All start from `F[row, k]`, the Fourier transform along the rows of the grey image, scaled to
+zero mean and unit length so that exposure does not matter.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from itertools import repeat
+
+import numpy as np
+from numpy.typing import ArrayLike
+from PIL import Image
+from scipy import fft
+
+from .errors import InputError
+from .panorama import check_mask, check_panorama, grey
+from .pose import finite_array, wrap
+
+LARGEST_SHAPE = (64, 256)
+SIGNATURE_HARMONICS = 15
+
+
+class Baseline(ABC):
+    """A survey of panoramas with their poses `(N, 3)`. Larger images are reduced to `LARGEST_SHAPE`."""
+
+    def __init__(
+        self, images: Iterable[ArrayLike], poses: ArrayLike, masks: Iterable[ArrayLike | None] | None = None
+    ) -> None:
+        self.poses = finite_array("poses", poses, (None, 3))
+        self.shape: tuple[int, int] | None = None
+        count = 0
+        for count, (image, mask) in enumerate(
+            zip(images, repeat(None) if masks is None else masks, strict=False), 1
+        ):
+            spectrum = self._spectrum(image, mask)
+            if count == 1:
+                # Frequency comes first, so that each one is a single matrix product over all places.
+                self._spectra = np.empty((spectrum.shape[1], len(self.poses), len(spectrum)), np.complex64)
+            if count <= len(self.poses):
+                self._spectra[:, count - 1] = spectrum.T
+        if count != len(self.poses) or not count:
+            raise InputError(f"there are {count} images and {len(self.poses)} poses")
+        self._prepare()
+
+    def locate(self, image: ArrayLike, mask: ArrayLike | None = None) -> np.ndarray:
+        """The pose `(x, y, yaw)`: a surveyed position, and a heading finer than one column."""
+        place, turn = self._match(self._spectrum(image, mask))
+        x, y, yaw = self.poses[place]
+        return np.array((x, y, wrap(yaw + turn)))
+
+    @abstractmethod
+    def _prepare(self) -> None:
+        """Work out once whatever `_match` needs of the survey."""
+
+    @abstractmethod
+    def _match(self, spectrum: np.ndarray) -> tuple[int, float]:
+        """The most similar place, and the angle by which the query is turned left from it."""
+
+    def _spectrum(self, image: ArrayLike, mask: ArrayLike | None) -> np.ndarray:
+        values = grey(check_panorama(image, self.shape))
+        self.shape = height, width = values.shape
+        if mask is not None and (usable := check_mask(mask, self.shape)).any():
+            # A global transform cannot leave pixels out, so they get the mean of their row.
+            counts = usable.sum(axis=1, keepdims=True)
+            means = (values * usable).sum(axis=1, keepdims=True) / np.maximum(counts, 1)
+            values = np.where(usable, values, np.where(counts, means, values[usable].mean())).astype(
+                np.float32
+            )
+        self._width = min(width, LARGEST_SHAPE[1])
+        if (size := (self._width, min(height, LARGEST_SHAPE[0]))) != (width, height):
+            values = np.array(Image.fromarray(values).resize(size, Image.Resampling.BOX))
+        values -= values.mean()
+        return fft.rfft(values / max(float(np.linalg.norm(values)), 1e-6), norm="ortho")
+
+    def _best_shift(self, spectrum: np.ndarray, places: slice) -> tuple[int, float]:
+        """The best of these places over all shifts, from `irfft(sum over rows of F conj(F_place))`."""
+        harmonics = len(self._spectra)
+        products = self._spectra[:, places] @ spectrum.T[:harmonics, :, None].conj()
+        correlations = fft.irfft(products[..., 0].T.conj(), self._width)
+        place, shift = divmod(int(correlations.argmax()), self._width)
+        before, peak, after = correlations[place].take((shift - 1, shift, shift + 1), mode="wrap").tolist()
+        between_columns = (after - before) / max(2 * (2 * peak - before - after), 1e-12)
+        return place, (shift + between_columns) * math.tau / self._width
+
+
+class ShiftMatching(Baseline):
+    """The highest normalised correlation over every place and every shift."""
+
+    def _prepare(self) -> None:
+        """The spectra are all that it needs."""
+
+    def _match(self, spectrum: np.ndarray) -> tuple[int, float]:
+        return self._best_shift(spectrum, slice(None))
+
+
+class RowAutocorrelation(Baseline):
+    """The nearest row-autocorrelated image (Aihara and others), which no turn changes.
+
+    Autocorrelation keeps no heading, so that comes from shift matching at the place found.
+    """
+
+    def _prepare(self) -> None:
+        self._features = np.array([self._describe(place.T) for place in self._spectra.swapaxes(0, 1)])
+
+    def _match(self, spectrum: np.ndarray) -> tuple[int, float]:
+        place = int((self._features @ self._describe(spectrum)).argmax())
+        return place, self._best_shift(spectrum, slice(place, place + 1))[1]
+
+    def _describe(self, spectrum: np.ndarray) -> np.ndarray:
+        """The power spectrum, whose distances are the autocorrelation's once pairs count twice."""
+        power = np.abs(spectrum) ** 2
+        power[:, 1 : (self._width + 1) // 2] *= math.sqrt(2)
+        return power.ravel() / max(float(np.linalg.norm(power)), 1e-12)
+
+
+class ZeroPhase(Baseline):
+    """The nearest image after turning each until its first harmonic has phase 0 (Pajdla and Hlavac)."""
+
+    def _prepare(self) -> None:
+        self._phases = np.angle(self._spectra[1].sum(axis=1))
+        self._spectra *= self._turning(self._phases)[:, :, None]
+
+    def _match(self, spectrum: np.ndarray) -> tuple[int, float]:
+        phase = np.angle(spectrum[:, 1].sum(keepdims=True))
+        turned = np.ascontiguousarray(spectrum.T * self._turning(phase))
+        turned[1 : (self._width + 1) // 2] *= 2
+        correlations = (self._spectra.view(np.float32) @ turned.view(np.float32)[..., None]).sum(axis=0)
+        place = int(correlations.argmax())
+        return place, float(self._phases[place] - phase[0])
+
+    def _turning(self, phases: np.ndarray) -> np.ndarray:
+        return np.exp(-1j * np.outer(np.arange(len(self._spectra)), phases)).astype(np.complex64)
+
+
+class FourierSignature(Baseline):
+    """The nearest magnitudes of each row's low harmonics (Ishiguro and Tsuji). Phases give the heading."""
+
+    def _prepare(self) -> None:
+        self._spectra = self._spectra[:SIGNATURE_HARMONICS].copy()
+        self._signatures = np.abs(self._spectra).transpose(1, 2, 0).reshape(len(self.poses), -1)
+
+    def _match(self, spectrum: np.ndarray) -> tuple[int, float]:
+        differences = self._signatures - np.abs(spectrum[:, :SIGNATURE_HARMONICS]).ravel()
+        place = int(np.abs(differences, out=differences).sum(axis=1).argmin())
+        return place, self._best_shift(spectrum, slice(place, place + 1))[1]
+
+
+BASELINES: dict[str, type[Baseline]] = {
+    "shift_matching": ShiftMatching,
+    "row_autocorrelation": RowAutocorrelation,
+    "zero_phase": ZeroPhase,
+    "fourier_signature": FourierSignature,
+}
