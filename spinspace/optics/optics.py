@@ -107,8 +107,7 @@ class Optics:
             "height": self.height,
             "elevation_deg": list(self.elevation_deg),
             "mirror": self.mirror and self.mirror.to_dict(),
-            "mirrored": self.mirrored,
-        }
+        } | ({"mirrored": True} if self.mirrored else {})
 
     @classmethod
     def from_dict(cls, values: Any) -> Self:
