@@ -1,0 +1,1 @@
+"""The panoramic camera: its rig, its frames and the renderer behind them."""

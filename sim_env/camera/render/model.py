@@ -1,0 +1,160 @@
+"""Meshes packed for the kernels: rigid parts, each with its tree, over shared materials."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from scenes.mesh import Material, Mesh
+from scenes.scene import Scene
+from spinspace.storage.cache import Bundle, cached, code_fingerprint, fingerprint
+
+from ..frame import Label
+from ..simd import LANES, aligned
+from .textures import is_cut_out, pack_materials
+from .tree import Tree, build_tree
+
+# A leaf is rows of lanes: three corners (9), and a factor on nearness that is negative for a cut-out.
+LEAF_ROWS = 10
+# A triangle's record: a corner and two edges (9), the same in uv (6), its part and label, the three corners'
+# colours, and its material.
+TRIANGLE_WORDS = 20
+LABEL_BITS = 3
+# A part's record: its box (6), its root's code, and whether it is closed.
+PART_WORDS = 8
+# Where a part is: rotation and eye from the camera's side (12), then rotation and position in the scene.
+FRAME_WORDS = 24
+# Where faces coincide, one that is seen from its front wins, and then the smaller one, as a rug on a floor.
+BACK_FACTOR, _SIZE_FACTOR = 1 - 2.5e-5, 3e-6
+_CACHED_FROM_BYTES = 1 << 20
+_BLOCK = 1 << 16
+
+
+class Part(NamedTuple):
+    """One mesh in its own numbering."""
+
+    tree: Tree
+    leaves: np.ndarray
+    triangles: np.ndarray
+    materials: tuple[Material, ...]
+    closed: bool
+
+
+class Layer(NamedTuple):
+    """Packed parts, where they are, and room for what each frame derives from that."""
+
+    nodes: np.ndarray
+    leaves: np.ndarray
+    triangles: np.ndarray
+    parts: np.ndarray
+    materials: np.ndarray
+    levels: np.ndarray
+    texels: np.ndarray
+    poses: np.ndarray  # (parts, 7) float64: x y z qx qy qz qw
+    frames: np.ndarray
+    boxes: np.ndarray  # Nodes of the parts' boxes, in the camera's frame.
+
+    def private(self) -> "Layer":
+        """The same layer, for another thread or camera."""
+        return self._replace(**_scratch(len(self.parts)))
+
+
+def pack_part(mesh: Mesh, label: Label | None = None) -> Part:
+    """A mesh with one label. Without one it is a scene, whose part numbers tell building from furniture."""
+    vertices = np.asarray(mesh.vertices, np.float32)
+    a, b, c = (vertices[corner] for corner in mesh.faces.T)
+    tree = build_tree(np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c))
+    labels = np.where(mesh.face_parts == 0, label or Label.BUILDING, label or Label.FURNITURE)
+    cut_out = np.array([is_cut_out(material) for material in mesh.materials])
+    colors = mesh.colors.astype(np.int32) @ np.array((1, 1 << 8, 1 << 16), np.int32)
+    leaves = np.empty((len(tree.order) // LANES, LEAF_ROWS, LANES), np.float32)
+    triangles = np.empty((len(tree.order), TRIANGLE_WORDS), np.float32)
+    for start in range(0, len(tree.order), _BLOCK):
+        order, records = tree.order[start : start + _BLOCK], triangles[start : start + _BLOCK]
+        faces = np.where(order[:, None] < 0, 0, mesh.faces[order])  # Spare lanes shrink to a point.
+        corners, uv = vertices[faces], mesh.uv[faces]
+        materials = mesh.face_materials[order]
+        factors = _nearness_factors(corners) * np.where(cut_out[materials], -1, 1)
+        lanes = np.column_stack((corners.reshape(-1, 9), factors)).reshape(-1, LANES, LEAF_ROWS)
+        leaves[start // LANES : (start + _BLOCK) // LANES] = lanes.transpose(0, 2, 1)
+        corners[:, 1:] -= corners[:, :1]
+        uv[:, 1:] -= uv[:, :1]
+        records[:, :9], records[:, 9:15] = corners.reshape(-1, 9), uv.reshape(-1, 6)
+        records.view(np.int32)[:, 15:] = np.column_stack((labels[order], colors[faces], materials))
+    closed = label is not None and not cut_out.any() and _is_closed(vertices, mesh.faces)
+    return Part(tree, leaves, triangles, mesh.materials, closed)
+
+
+def _nearness_factors(corners: np.ndarray) -> np.ndarray:
+    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    area = np.abs(normals).sum(axis=1)
+    return 1 - _SIZE_FACTOR * np.clip(np.frexp(area)[1] // 2 + 2, 0, 7)
+
+
+def _is_closed(vertices: np.ndarray, faces: np.ndarray) -> bool:
+    """Whether the faces are one shell that faces outward, so that from outside it no back face shows."""
+    if len(faces) > _BLOCK:
+        return False
+    from scipy.sparse import coo_array, csgraph
+
+    points, merged = np.unique(vertices + 0.0, axis=0, return_inverse=True)
+    faces = merged.reshape(-1)[faces].astype(np.int64)
+    starts, ends = faces.ravel(), np.roll(faces, 1, axis=1).ravel()
+    if not np.array_equal(np.sort(starts * len(points) + ends), np.sort(ends * len(points) + starts)):
+        return False
+    edges = coo_array((np.ones(len(starts), bool), (starts, ends)), shape=(len(points),) * 2)
+    shells = csgraph.connected_components(edges, directed=False)[1]
+    volumes = np.bincount(shells[faces[:, 0]], np.linalg.det(points[faces].astype(np.float64)))
+    return bool((volumes >= 0).all())
+
+
+def join_parts(parts: Sequence[Part]) -> dict[str, np.ndarray]:
+    """The arrays of a `Layer` that never change."""
+    materials = list(dict.fromkeys(material for part in parts for material in part.materials))
+    numbers = {material: number for number, material in enumerate(materials)}
+    nodes = _stacked([part.tree.nodes for part in parts])
+    triangles = _stacked([part.triangles for part in parts])
+    records = np.full((-(-len(parts) // LANES) * LANES, PART_WORDS), -1, np.float32)
+    first = np.zeros(2, np.int32)  # Nodes and leaves so far.
+    for number, part in enumerate(parts):
+        codes = nodes.view(np.int32)[first[0] : first[0] + len(part.tree.nodes), 6]
+        codes += 2 * first[codes & 1]
+        words = triangles.view(np.int32)[first[1] * LANES :][: len(part.triangles)]
+        words[:, 15] |= number << LABEL_BITS
+        words[:, 19] = np.array([numbers[material] for material in part.materials])[words[:, 19]]
+        records[number, :6] = part.tree.box
+        records.view(np.int32)[number, 6:] = part.tree.root + 2 * first[part.tree.root & 1], part.closed
+        first += len(part.tree.nodes), len(part.leaves)
+    arrays = {"nodes": nodes, "leaves": _stacked([part.leaves for part in parts]), "triangles": triangles}
+    return arrays | {"parts": records} | pack_materials(materials)._asdict()
+
+
+def _stacked(arrays: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate(arrays, out=aligned((sum(map(len, arrays)), *arrays[0].shape[1:]), np.float32))
+
+
+def _scratch(count: int) -> dict[str, np.ndarray]:
+    return {"frames": aligned((count, FRAME_WORDS), np.float32), "boxes": aligned((count, 7), np.float32)}
+
+
+def make_layer(arrays: dict[str, np.ndarray], poses: np.ndarray) -> Layer:
+    return Layer(**arrays, poses=poses, **_scratch(len(arrays["parts"])))
+
+
+def resting_poses(count: int) -> np.ndarray:
+    return np.tile((0.0, 0, 0, 0, 0, 0, 1), (count, 1))
+
+
+def scene_layer(scene: Scene) -> Layer:
+    """A scene's mesh, packed. Unless it is small it comes from the cache, shared between processes."""
+    mesh = scene.mesh
+
+    def build() -> Bundle:
+        return Bundle({}, join_parts([pack_part(mesh)]))
+
+    size = len(mesh.faces) * 128 + sum(m.texture.size for m in mesh.materials if m.texture is not None)
+    if size < _CACHED_FROM_BYTES:
+        return make_layer(build().arrays, resting_poses(1))
+    key = fingerprint(scene.key, code_fingerprint(Path(__file__).parent))
+    return make_layer(cached("layer", key, build).arrays, resting_poses(1))

@@ -1,0 +1,244 @@
+"""Hits to colours. Each triangle is shaded once in each pixel, in the middle of the samples that it covers."""
+
+import functools
+import operator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from scenes.light import LightMap
+
+from ..simd import (
+    LANES,
+    Matrix,
+    Memory,
+    Value,
+    Vector,
+    fma,
+    greatest,
+    kernel,
+    lane_numbers,
+    vectorised,
+    where,
+)
+from .geometry import lowest_bit, read_frame, tile_pixels
+from .model import FRAME_WORDS, LABEL_BITS, TRIANGLE_WORDS
+from .sight import (
+    HITS,
+    LAYER_SHIFT,
+    OFFSETS,
+    RAY_WORDS,
+    SAMPLES,
+    SAMPLES_USED,
+    TILE_COLUMNS,
+    TILE_ROWS,
+    TILES_TALL,
+    WIDTH,
+)
+from .textures import LIT, bilinear, bordered, channels, filtered
+
+# The scratch holds a tile's fragments, one row for each sample, and then a list of fragments. Both come as
+# codes (a pixel, above one bit for each sample covered) and as triangles.
+_TILE_CODES, _TILE_TRIANGLES, _CODES, _TRIANGLES = 0, 128, 256, 1280
+_BATCH = 512
+_UNIT_GAIN = 128
+# Brightness by a surface's normal on the viewer's side: floors 1, ceilings 0.88, and each wall its own.
+_AMBIENT, _SUN, _LEVEL_BONUS = 0.84, (0.10, 0.05, 0.06), 0.10
+
+
+class Light(NamedTuple):
+    texels: np.ndarray  # (rows + 2, columns + 2) int32, or empty where nothing is lit
+    numbers: np.ndarray  # float32: origin (2), cells a metre, columns, rows
+
+
+def pack_light(light: LightMap | None) -> Light:
+    if light is None:
+        return Light(np.zeros((0, 0), np.int32), np.zeros(0, np.float32))
+    gain = np.clip(np.rint(light.gain * _UNIT_GAIN), 0, 255).astype(np.uint8)
+    numbers = *light.origin, 1 / light.resolution, *gain.shape[1::-1]
+    return Light(bordered(gain), np.array(numbers, np.float32))
+
+
+class Surface(NamedTuple):
+    """Where sixteen fragments lie, in the scene's frame."""
+
+    point: Vector
+    normal: Vector  # Unit length, towards the viewer.
+    range: Value  # Along the pixel's central ray.
+    weights: tuple[Value, Value]  # Of the second and third corner.
+    across: tuple[Value, Value]  # How those change over the fragment's width.
+    down: tuple[Value, Value]
+
+
+@vectorised
+def _split_tile(sight: Any, number: Value, column: Value, row: Value) -> tuple[Value, Value]:
+    """Group each pixel's samples by triangle. Return a bit for each centre, and for each further group."""
+    hits = [
+        lanes.as_int()
+        for lanes in sight.tiles.rows((column * sight.sizes[TILES_TALL] + row) * TILE_ROWS + HITS, SAMPLES)
+    ]
+    x, y = tile_pixels(column, row)
+    pixel = (y * sight.sizes[WIDTH] + x) << SAMPLES
+    firsts = []
+    for sample, hit in enumerate(hits):
+        covered = sum(where(hit.equals(hits[other]), 1 << other, 0) for other in range(sample, SAMPLES))
+        repeats = [~hit.equals(earlier) for earlier in hits[:sample]]
+        firsts.append(functools.reduce(operator.and_, repeats, (hit >> LAYER_SHIFT).equals(number)).bits())
+        sight.scratch.store(_TILE_CODES + sample * LANES, (pixel | covered).as_float())
+        sight.scratch.store(_TILE_TRIANGLES + sample * LANES, (hit & ((1 << LAYER_SHIFT) - 1)).as_float())
+    return firsts[0], sum(bits << (LANES * sample) for sample, bits in enumerate(firsts[1:]))
+
+
+@vectorised
+def _list_centres(sight: Any, count: Value) -> None:
+    for source, target in ((_TILE_CODES, _CODES), (_TILE_TRIANGLES, _TRIANGLES)):
+        sight.scratch.store(count + target, sight.scratch.load(source))
+
+
+@kernel
+def _list_fragments(scratch: Any, count: int, bits: int, first: int) -> int:
+    while bits:
+        slot = lowest_bit(bits) + first
+        bits &= bits - 1
+        scratch[np.uint64(_CODES + count)] = scratch[np.uint64(_TILE_CODES + slot)]
+        scratch[np.uint64(_TRIANGLES + count)] = scratch[np.uint64(_TILE_TRIANGLES + slot)]
+        count += 1
+    return count
+
+
+@vectorised
+def _fetch(sight: Any, layer: Any, first: Value, count: Value) -> tuple[Value, Any, Any]:
+    """Sixteen codes, their triangles' corner and edges, and the rest of their records."""
+    listed = lane_numbers() < count - first
+    codes, triangles = (
+        where(listed, sight.scratch.load(first + start).as_int(), 0) for start in (_CODES, _TRIANGLES)
+    )
+    words = layer.triangles.gather(triangles * TRIANGLE_WORDS, TRIANGLE_WORDS)
+    return codes, tuple(Vector.several(words[:9])), tuple(words[9:])
+
+
+@vectorised
+def _moved(layer: Any, triangle: tuple[Vector, ...], record: Any) -> tuple[Vector, ...]:
+    part = record[6].as_int() >> LABEL_BITS
+    *rows, position = Vector.several(layer.frames.gather(part * FRAME_WORDS + 12, 12))
+    corner, *edges = map(Matrix(*rows), triangle)
+    return corner + position, *edges
+
+
+def _coverage(codes: Value) -> tuple[Value, Value, Value]:
+    """How many samples are covered, and their mean offset across and down."""
+    covered = [(codes & (1 << sample)) > 0 for sample in range(SAMPLES)]
+    count = (codes & ((1 << SAMPLES) - 1)).count_bits().to_float()
+    x, y = (
+        sum(where(bit, offset[axis], 0.0) for bit, offset in zip(covered[1:], OFFSETS[1:], strict=True))
+        / greatest(count, 1.0)
+        for axis in range(2)
+    )
+    return count, x, y
+
+
+@vectorised
+def _surface(sight: Any, view: Memory, codes: Value, triangle: tuple[Vector, ...]) -> Surface:
+    rotation, eye = read_frame(view)
+    ray = sight.rays.gather((codes >> SAMPLES) * RAY_WORDS, RAY_WORDS)
+    centre, across, down, origin = map(rotation, Vector.several(ray))
+    count, x, y = _coverage(codes)
+    direction = centre.along(across, x).along(down, y)
+    corner, first, second = triangle
+    start, normal = (eye - corner) + origin, first.cross(second)
+    per_facing = 1 / normal.dot(direction)
+    duals = start.cross(second), first.cross(start)
+    b, c = ((dual.dot(direction) * per_facing).clip(0.0, 1.0) for dual in duals)
+    # A single ray has no footprint.
+    size = (count * where(sight.sizes[SAMPLES_USED] > 1, 1 / SAMPLES, 0.0)).sqrt() * per_facing
+    steps = [
+        tuple(
+            (dual.dot(step) - weight * normal.dot(step)) * size
+            for dual, weight in zip(duals, (b, c), strict=True)
+        )
+        for step in (across, down)
+    ]
+    height, length = normal.dot(start), normal.dot(normal).sqrt()
+    distance = abs(height / normal.dot(centre)) * centre.dot(centre).sqrt()
+    facing = normal * (where(height < 0, -1.0, 1.0) / greatest(length, 1e-30))
+    return Surface(corner.along(first, b).along(second, c), facing, distance, (b, c), *steps)
+
+
+@vectorised
+def _plain_colour(layer: Any, surface: Surface, record: Any) -> tuple[Vector, Any, Value]:
+    """Vertex colours shaded by direction, the materials, and whether any has a texture."""
+    a, b, c = (channels(word.as_int()) for word in record[7:10])
+    material = layer.materials.gather(record[10].as_int() * 4, 4)
+    shade = fma(surface.normal.z * surface.normal.z, _LEVEL_BONUS, surface.normal.dot(_SUN) + _AMBIENT)
+    colour = a.along(b - a, surface.weights[0]).along(c - a, surface.weights[1])
+    return colour * where((material[1] & LIT) > 0, shade, 1.0), tuple(material), (material[0] > 0).any()
+
+
+@vectorised
+def _textured(layer: Any, surface: Surface, record: Any, material: Any, colour: Vector) -> Vector:
+    def change(weights: tuple[Value, Value]) -> list[Value]:
+        return [fma(weights[0], record[2 + axis], weights[1] * record[4 + axis]) for axis in range(2)]
+
+    uv = [start + step for start, step in zip(record[:2], change(surface.weights), strict=True)]
+    texel = filtered(layer, material, uv, change(surface.across), change(surface.down))
+    return Vector(*(a * b for a, b in zip(colour, texel * (1 / 255), strict=True)))
+
+
+@vectorised
+def _lit(light: Any, surface: Surface, colour: Vector) -> Vector:
+    """The light is read a cell out from the surface, so that a wall shows that of the viewer's room."""
+    numbers = light.numbers
+    x, y = (
+        fma(surface.point[axis] - numbers[axis], numbers[2], surface.normal[axis]).clip(
+            0.0, numbers[3 + axis]
+        )
+        for axis in range(2)
+    )
+    gain = bilinear(light.texels, 0, numbers[3].to_int() + 2, x, y)
+    return Vector(*(a * b for a, b in zip(colour, gain * (1 / _UNIT_GAIN), strict=True)))
+
+
+@vectorised
+def _accumulate(sight: Any, codes: Value, surface: Surface, record: Any, colour: Vector) -> None:
+    share = _coverage(codes)[0] * (1 / sight.sizes[SAMPLES_USED].to_float())
+    labels = (1 << LABEL_BITS) - 1
+    mark = (surface.range.clip(1e-9, 1e30).as_int() & ~labels) | (record[6].as_int() & labels)
+    words = (
+        *(channel.clip(0.0, 1e4) * share for channel in colour),
+        where((codes & 1) > 0, mark, 0).as_float(),
+    )
+    sight.image.scatter((codes >> SAMPLES) * 4, words, add=True)
+
+
+@kernel
+def _shade_list(sight: Any, layer: Any, moving: bool, light: Light, view: Any, count: int) -> None:
+    for first in range(0, count, LANES):
+        codes, triangle, record = _fetch(sight, layer, first, count)
+        if moving:
+            triangle = _moved(layer, triangle, record)
+        surface = _surface(sight, view, codes, triangle)
+        colour, material, textured = _plain_colour(layer, surface, record)
+        if textured:
+            colour = _textured(layer, surface, record, material, colour)
+        if len(light.texels):
+            colour = _lit(light, surface, colour)
+        _accumulate(sight, codes, surface, record, colour)
+
+
+@kernel
+def shade(sight: Any, layer: Any, number: int, moving: bool, light: Light, view: Any) -> None:
+    """Add to the image the colours of the hits on layer `number`."""
+    count = np.int64(0)
+    columns, rows = sight.sizes[TILE_COLUMNS], sight.sizes[TILES_TALL]
+    for column in range(columns):
+        for row in range(rows):
+            centres, others = _split_tile(sight, number, column, row)
+            if centres == (1 << LANES) - 1:
+                _list_centres(sight, count)
+                count += LANES
+            else:
+                count = _list_fragments(sight.scratch, count, centres, np.int64(0))
+            count = _list_fragments(sight.scratch, count, others, np.int64(LANES))
+            if count >= _BATCH or (column == columns - 1 and row == rows - 1):
+                _shade_list(sight, layer, moving, light, view, count)
+                count = np.int64(0)

@@ -1,0 +1,121 @@
+"""Textures as packed texels with mipmaps, and how lanes look them up."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from scenes.mesh import Material
+from spinspace.errors import InputError
+
+from ..simd import Memory, Value, Vector, fma, greatest, least, where
+
+MAX_TEXELS = 2**31 - 1
+# A material's flags hold the number of its last mipmap level in their low byte, and these bits above.
+LAST_LEVEL, LIT = 0xFF, 1 << 8
+_REPEAT, _MIRROR = (1 << 9, 1 << 10), (1 << 11, 1 << 12)
+_WHITE = np.full((1, 1, 3), 255, np.uint8)
+
+
+class Atlas(NamedTuple):
+    materials: np.ndarray  # (M, 4) int32: first level, flags, width, height
+    levels: np.ndarray  # (K, 4) int32: first texel, texels a row, width, height
+    texels: np.ndarray  # int32 RGBA. Each level has a border one texel wide, so look-ups never wrap.
+
+
+def is_cut_out(material: Material) -> bool:
+    return material.texture is not None and material.texture.shape[2] == 4
+
+
+def pack_materials(materials: Sequence[Material]) -> Atlas:
+    rows, levels, images = [], [], []
+    chains: dict[Any, tuple[int, int]] = {}
+    used = 0
+    for material in (Material(), *materials):  # So level 0 is always plain white.
+        texture = _WHITE if material.texture is None else material.texture
+        key = None if texture is _WHITE else (id(texture), *material.wrap)
+        if key not in chains:
+            first = len(levels)
+            for image in _mipmaps(texture):
+                height, width = image.shape[:2]
+                levels.append((used, width + 2, width, height))
+                images.append(bordered(image, material.wrap).ravel())
+                used += images[-1].size
+            if used > MAX_TEXELS:
+                raise InputError(f"the textures hold over {MAX_TEXELS:,} texels with their mipmaps")
+            chains[key] = first, len(levels) - 1 - first
+        first, flags = chains[key]
+        for axis, wrap in enumerate(material.wrap):
+            flags |= {"repeat": _REPEAT[axis], "mirror": _MIRROR[axis], "clamp": 0}[wrap]
+        rows.append((first, flags | LIT * bool(material.lit), *texture.shape[1::-1]))
+    return Atlas(np.array(rows[1:], np.int32), np.array(levels, np.int32), np.concatenate(images))
+
+
+def bordered(image: np.ndarray, wraps: Sequence[str] = ("clamp", "clamp")) -> np.ndarray:
+    """`uint8` RGB or RGBA as `int32` texels, inside a border that continues them."""
+    texels = np.full((image.shape[0] + 2, image.shape[1] + 2, 4), 255, np.uint8)
+    texels[1:-1, 1:-1, : image.shape[2]] = image
+    texels = texels.view(np.int32)[..., 0]
+    for lines, wrap in zip((texels.T, texels), wraps, strict=True):
+        lines[[0, -1]] = lines[[-2, 1] if wrap == "repeat" else [1, -2]]
+    return texels
+
+
+def _mipmaps(texture: np.ndarray) -> list[np.ndarray]:
+    # Pillow weights colours by alpha, so what is cut out does not tint what is left.
+    image, levels = Image.fromarray(texture), [texture]
+    while max(image.size) > 1:
+        image = image.resize(((image.width + 1) // 2, (image.height + 1) // 2), Image.Resampling.BOX)
+        levels.append(np.asarray(image))
+    return levels
+
+
+def bilinear(texels: Memory, first: Any, stride: Any, x: Value, y: Value) -> Vector:
+    """The colour at `(x, y)`, counted in texels from the corner inside a level's border."""
+    x, y = x + 0.5, y + 0.5
+    column, row = x.to_int(), y.to_int()
+    right, down = x - column, y - row
+    start = row * stride + column + first
+    above, below = (list(map(channels, texels.gather(index, 2))) for index in (start, start + stride))
+    top, bottom = (a.along(b - a, right) for a, b in (above, below))
+    return top.along(bottom - top, down)
+
+
+def channels(texel: Value) -> Vector:
+    return Vector(*(((texel >> shift) & 0xFF).to_float() for shift in (0, 8, 16)))
+
+
+def _wrapped(uv: Sequence[Value], flags: Value) -> list[Value]:
+    """Texture coordinates brought into [0, 1]."""
+    inside = []
+    for axis, value in enumerate(uv):
+        mirrored = 1 - abs(fma((value * 0.5).floor(), -2.0, value) - 1)
+        other = where((flags & _MIRROR[axis]) > 0, mirrored, value)
+        inside.append(where((flags & _REPEAT[axis]) > 0, value - value.floor(), other).clip(0.0, 1.0))
+    return inside
+
+
+def filtered(layer: Any, material: Sequence[Value], uv: Sequence[Value], across: Any, down: Any) -> Vector:
+    """The mean colour over a footprint whose sides are the steps `across` and `down` in `uv`."""
+    first, flags, width, height = material
+    squares = [fma(u * width, u * width, (v * height) * (v * height)) for u, v in (across, down)]
+    wide = squares[0] > squares[1]
+    major = [where(wide, a, b) for a, b in zip(across, down, strict=True)]
+    size = greatest(least(*squares), greatest(*squares) * 0.25)
+    level = fma(size.as_int().to_float(), 0.5 / 2**23, -63.5)
+    taps = []
+    for side, bias in ((-0.25, -0.5), (0.25, -0.5)):
+        number = (level + bias).clip(0.0, flags & LAST_LEVEL).to_int()
+        start, stride, columns, rows = layer.levels.gather((first + number) * 4, 4)
+        u, v = _wrapped([fma(step, side, at) for step, at in zip(major, uv, strict=True)], flags)
+        taps.append(bilinear(layer.texels, start, stride, u * columns, v * rows))
+    return (taps[0] + taps[1]) * 0.5
+
+
+def opaque(layer: Any, material: Sequence[Value], uv: Sequence[Value]) -> Value:
+    """Whether the nearest texel is part of the surface."""
+    start, stride, columns, rows = layer.levels.gather(material[0] * 4, 4)
+    u, v = _wrapped(uv, material[1])
+    index = fma(v, rows, 1.0).to_int() * stride + fma(u, columns, 1.0).to_int() + start
+    return layer.texels.gather(index - 1, 2)[1] < 0  # Alpha's top bit is the sign.

@@ -1,0 +1,89 @@
+"""Triangles in leaves of sixteen, under nodes of sixteen boxes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..simd import LANES
+
+# A node is rows of lanes: its children's centres (3), half sides (3) and codes. A code is twice the child's
+# number, plus one if it is a leaf. An empty lane has negative sides.
+NODE_ROWS = 7
+# Walls and floors get trees of their own: they would swell the boxes of small things, and hide the most.
+_SIZE_CLASSES_M = (1.5, 0.3)
+
+
+class Tree(NamedTuple):
+    order: np.ndarray  # (leaves * 16,) the triangle in each lane, or -1
+    nodes: np.ndarray  # (N, 7, 16) float32
+    root: int  # A code.
+    box: np.ndarray  # (6,) centre and half sides of everything
+
+
+def build_tree(low: np.ndarray, high: np.ndarray) -> Tree:
+    """The tree over triangles with these bounds, `(F, 3)` each."""
+    classes = _size_classes((high - low).max(axis=1))
+    centres = low + high
+    nodes: list[np.ndarray] = []
+    orders, roots, leaves = [], [], 0
+    for members in classes:
+        order = members[_spatial_order(centres[members])]
+        starts = np.arange(0, len(order), LANES)
+        codes = 2 * (leaves + np.arange(len(starts))) + 1
+        level = np.minimum.reduceat(low[order], starts), np.maximum.reduceat(high[order], starts), codes
+        while len(level[2]) > LANES // len(classes):
+            level = _parents(*level, nodes)
+        orders.append(np.append(order, np.full(-len(order) % LANES, -1)))
+        roots.append(level)
+        leaves += len(starts)
+    lows, highs, codes = (np.concatenate(column) for column in zip(*roots, strict=True))
+    if len(codes) > 1:
+        lows, highs, codes = _parents(lows, highs, codes, nodes)
+    all_nodes = np.concatenate([np.empty((0, NODE_ROWS, LANES), np.float32), *nodes])
+    return Tree(np.concatenate(orders), all_nodes, int(codes[0]), _boxes(lows, highs)[0])
+
+
+def _size_classes(sizes: np.ndarray) -> list[np.ndarray]:
+    """Triangle numbers by size, largest first. All classes but the last fill whole leaves."""
+    if len(sizes) <= LANES**2:
+        return [np.arange(len(sizes))]
+    ends = [-(-np.count_nonzero(sizes > limit) // LANES) * LANES for limit in _SIZE_CLASSES_M]
+    by_size = np.argpartition(-sizes, np.minimum(ends, len(sizes) - 1))
+    return [members for members in np.split(by_size, ends) if len(members)]
+
+
+def _spatial_order(points: np.ndarray) -> np.ndarray:
+    """An order in which every aligned run of 16, 32, 64... points is a cell of a k-d tree."""
+    if len(points) <= LANES:
+        return np.arange(len(points))
+    whole = 1 << (len(points).bit_length() - 1)
+    order = np.arange(len(points))
+    if whole < len(points):
+        order = np.argpartition(points[:, np.ptp(points, axis=0).argmax()], whole)
+        order[whole:] = order[whole:][_spatial_order(points[order[whole:]])]
+    axes, size = np.ascontiguousarray(points[order[:whole]].T), whole
+    while size > LANES:  # Every cell of one depth is halved at once.
+        cells = axes.reshape(3, -1, size)
+        longest = np.ptp(cells[:, :, :: max(1, size // 64)], axis=2).argmax(axis=0)
+        halves = np.argpartition(cells[longest, np.arange(len(longest))], size // 2, axis=1)
+        moves = (halves + np.arange(0, whole, size)[:, None]).ravel()
+        axes, order[:whole], size = axes.take(moves, axis=1), order[moves], size // 2
+    return order
+
+
+def _boxes(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    centre = (low + high) / 2
+    return np.hstack((centre, np.maximum(high - centre, centre - low) + 1e-5))
+
+
+def _parents(
+    low: np.ndarray, high: np.ndarray, codes: np.ndarray, nodes: list[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Add to `nodes` one node for every sixteen children, and return their own bounds and codes."""
+    starts = np.arange(0, len(codes), LANES)
+    lanes = np.full((len(starts) * LANES, NODE_ROWS), -1, np.float32)
+    lanes[: len(codes), :6] = _boxes(low, high)
+    lanes.view(np.int32)[: len(codes), 6] = codes
+    numbers = sum(map(len, nodes)) + np.arange(len(starts))
+    nodes.append(lanes.reshape(-1, LANES, NODE_ROWS).transpose(0, 2, 1))
+    return np.minimum.reduceat(low, starts), np.maximum.reduceat(high, starts), 2 * numbers

@@ -1,0 +1,28 @@
+"""Sixteen-lane arithmetic for Numba kernels.
+
+Numba leaves vectorising to LLVM, which gives up on gathers and masks. Here a function marked `vectorised` is
+plain Python over `Value`s. It runs once, when the kernel that calls it is compiled, and each operation
+emits one vector instruction into that kernel. So its Python loops unroll, and it cannot branch on a value:
+branches and loops stay in the kernel. LLVM maps the vectors onto AVX-512, AVX2 or NEON.
+"""
+
+from .bridge import kernel, vectorised
+from .memory import Memory, aligned
+from .value import LANES, Value, fma, greatest, lane_numbers, least, where
+from .vector import Matrix, Vector
+
+__all__ = [
+    "LANES",
+    "Matrix",
+    "Memory",
+    "Value",
+    "Vector",
+    "aligned",
+    "fma",
+    "greatest",
+    "kernel",
+    "lane_numbers",
+    "least",
+    "vectorised",
+    "where",
+]

@@ -1,0 +1,15 @@
+"""The `--rig` option of every command that renders. `Rig.from_options` turns its value into a rig."""
+
+from typing import Annotated
+
+import typer
+
+from spinspace.optics import MIRROR_NAMES
+
+RigOption = Annotated[
+    str | None,
+    typer.Option(
+        "--rig",
+        help=f"A mirror ({', '.join(MIRROR_NAMES)}), a calibration file, or a JSON file of a rig's settings.",
+    ),
+]
