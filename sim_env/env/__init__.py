@@ -1,0 +1,1 @@
+"""The Gymnasium environment, and the wrapper that localizes a robot in someone else's."""

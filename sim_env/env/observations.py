@@ -1,0 +1,65 @@
+"""The observations to choose from: their spaces, and those that come from the estimate."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from gymnasium.spaces import Box
+
+from ..camera.rig import Rig
+from ..world.specs import MAX_RANGE_M, SECTORS
+from .belief import Belief
+
+# Bounds are the same in every scene, so that a policy moves between scenes and vector environments mix them.
+_POSITION_M = 1e5
+_OFFSET_M = 1e3
+_SPREAD_M = 10.0
+_STEP_M = 10.0
+
+_BOUNDS = {
+    "pose": ((-_POSITION_M, -_POSITION_M, -1, -1), (_POSITION_M, _POSITION_M, 1, 1)),
+    "uncertainty": ((0, 0, 0), (_SPREAD_M, math.pi, 1)),
+    "goal": ((-_OFFSET_M, -_OFFSET_M, 0), (_OFFSET_M, _OFFSET_M, _OFFSET_M)),
+    "ranges": ((0,) * SECTORS, (MAX_RANGE_M,) * SECTORS),
+    "odometry": ((-_STEP_M, -_STEP_M, -math.pi), (_STEP_M, _STEP_M, math.pi)),
+    "waypoint": ((-_OFFSET_M, -_OFFSET_M, 0), (_OFFSET_M, _OFFSET_M, _OFFSET_M)),
+}
+
+
+def space_of(name: str, rig: Rig) -> Box:
+    if name == "panorama":
+        return Box(0, 255, (rig.height, rig.width, 3), np.uint8)
+    return Box(*np.array(_BOUNDS[name], np.float32))
+
+
+class Vectors:
+    """Makes the chosen flat observations as slices of one array, which is clipped in one go."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = [name for name in _BOUNDS if name in names and name != "ranges"]
+        self._low, self._high = (
+            np.array([bound for name in self._names for bound in _BOUNDS[name][side]], np.float32)
+            for side in (0, 1)
+        )
+        ends = np.cumsum([len(_BOUNDS[name][0]) for name in self._names]).tolist()
+        self._slices = list(zip(self._names, map(slice, [0, *ends], ends), strict=False))
+
+    def observe(self, belief: Belief, **points: Sequence[float]) -> dict[str, np.ndarray]:
+        """`points` holds the `goal` and the `waypoint`, if they were chosen, in the scene's frame."""
+        estimate = belief.estimate
+        x, y, yaw = estimate.pose.tolist()
+        cos, sin = math.cos(yaw), math.sin(yaw)
+        values: list[float] = []
+        for name in self._names:
+            if name == "pose":
+                values += x, y, cos, sin
+            elif name == "uncertainty":
+                xx, yy, turn = estimate.covariance.diagonal().tolist()
+                values += math.sqrt(abs(xx + yy)), math.sqrt(abs(turn)), estimate.confidence
+            elif name == "odometry":
+                values += belief.odometry.tolist()
+            else:
+                dx, dy = points[name][0] - x, points[name][1] - y
+                values += cos * dx + sin * dy, cos * dy - sin * dx, math.hypot(dx, dy)
+        vector = np.minimum(np.maximum(np.array(values), self._low), self._high).astype(np.float32)
+        return {name: vector[part] for name, part in self._slices}

@@ -1,0 +1,53 @@
+"""The picture that `render()` gives: the panorama above a plan with the truth and the estimate."""
+
+import functools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageOps
+from scenes.pictures import top_view
+
+from scenes.scene import Scene
+from spinspace.estimate import Estimate
+
+from ..camera.frame import Frame
+from ..world.specs import PERSON_RADIUS_M
+from ..world.world import World
+from .settings import SUCCESS_M
+
+# The size is the same in every scene, as videos and vector environments need.
+_WIDTH, _PANORAMA_HEIGHT, _PLAN_HEIGHT = 640, 160, 480
+_TRUTH, _ESTIMATE, _GOAL, _PERSON = "#1f6feb", "#f0883e", "#2da44e", "#8250df"
+
+
+def draw_picture(
+    scene: Scene, frame: Frame, world: World, estimate: Estimate, goal: Sequence[float]
+) -> np.ndarray:
+    picture = Image.new("RGB", (_WIDTH, _PANORAMA_HEIGHT + _PLAN_HEIGHT), "white")
+    plan, (left, right, _, top) = _plan(scene)
+    corner = (_WIDTH - plan.width) // 2, _PANORAMA_HEIGHT + (_PLAN_HEIGHT - plan.height) // 2
+    picture.paste(plan, corner)
+    pen, scale = ImageDraw.Draw(picture), plan.width / (right - left)
+
+    def mark(place: Sequence[float], radius: float, fill: str | None, rim: str = "white") -> None:
+        x, y = corner[0] + (place[0] - left) * scale, corner[1] + (top - place[1]) * scale
+        size = max(radius * scale, 4)
+        if max(abs(x), abs(y)) < 2 * _WIDTH:
+            pen.circle((x, y), size, fill, rim, 2)
+            for yaw in place[2:]:
+                pen.line((x, y, x + size * math.cos(yaw), y - size * math.sin(yaw)), rim, 2)
+
+    mark(goal, SUCCESS_M, _GOAL)
+    for person in world.crowd.positions.tolist():
+        mark(person, PERSON_RADIUS_M, _PERSON)
+    mark(world.robot.pose, scene.radius, _TRUTH)
+    mark(estimate.pose.tolist(), 1.3 * scene.radius, None, _ESTIMATE)
+    picture.paste(Image.fromarray(frame.rgb).resize((_WIDTH, _PANORAMA_HEIGHT), Image.Resampling.NEAREST))
+    return np.array(picture)
+
+
+@functools.lru_cache(4)
+def _plan(scene: Scene) -> tuple[Image.Image, tuple[float, float, float, float]]:
+    image, extent = top_view(scene)
+    return ImageOps.contain(Image.fromarray(image), (_WIDTH, _PLAN_HEIGHT)), extent

@@ -1,0 +1,142 @@
+"""People who walk about a scene, as bodies in a PyBullet world."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from scenes.scene import Scene
+from spinspace.errors import InputError
+from spinspace.floor import FloorGrid
+from spinspace.pose import finite_array
+
+from ..bullet import Client
+from ..camera.bodies import Bodies
+from ..camera.frame import Label
+from .figures import PARTS, draw_figure
+from .ground import DICE_MODULUS, WALKER, Ground, ground_of, seats_of
+from .puppets import add_puppet
+from .specs import FAR_M, MAX_PEOPLE, PERSON_RADIUS_M, STEP_S
+from .walking import ROBOT_GAP_M, advance, strike_poses
+
+_NO_ROBOT = (-FAR_M, -FAR_M)
+_BACKSTAGE_Z = -1000.0
+_LONGEST_DT_S = 60.0
+_SEATS_UNDER_ROBOT = 4
+
+
+class Crowd:
+    """`count` people who walk, pause and stand in groups, keeping off walls, each other and the robot.
+
+    Every second person gives way to the robot; the others hold their course and stop short of it.
+    `client` is a PyBullet client id, a `BulletClient` or the `pybullet` module, and its world is never
+    stepped. With `spare` more bodies waiting far under the floor, each `reset` casts other people.
+    """
+
+    def __init__(self, client: Any, scene: Scene, count: int = 4, seed: Any = 0, *, spare: int = 0) -> None:
+        if not isinstance(count, Integral) or not 0 <= count <= MAX_PEOPLE:
+            raise InputError(
+                f"the number of people must be a whole number from 0 to {MAX_PEOPLE}, not {count!r}"
+            )
+        self._client = Client.borrow(client)
+        self._grounds: WeakKeyDictionary[FloorGrid, tuple[Ground, np.ndarray]] = WeakKeyDictionary()
+        self._people = np.zeros(count, WALKER)
+        self.enter(scene)
+        rng = np.random.default_rng(seed)
+        self._figures = [draw_figure(rng) for _ in range(count + spare)]
+        self._puppets = [add_puppet(self._client, figure) for figure in self._figures]
+        self._cast = self._puppets
+        self._swings = np.zeros((count, PARTS - 1))
+        self._positions = np.zeros((count, 2))
+        self.reset(rng)
+
+    @property
+    def positions(self) -> np.ndarray:
+        """Where everyone stands, `(count, 2)`. Each step makes a new array."""
+        return self._positions
+
+    @property
+    def ids(self) -> list[int]:
+        """Everyone's PyBullet body."""
+        return [body for body, _ in self._cast]
+
+    @property
+    def gives_way(self) -> np.ndarray:
+        return self._people["gives_way"] > 0
+
+    def enter(self, scene: Scene) -> None:
+        """Change to another scene, where the next `reset` places everyone."""
+        if not isinstance(scene, Scene):
+            raise InputError(f"people need a Scene to walk in, not {type(scene).__name__}")
+        if scene.walkable not in self._grounds:
+            ground = ground_of(scene)
+            self._grounds[scene.walkable] = ground, seats_of(scene, ground)
+        ground, seats = self._grounds[scene.walkable]
+        # With more than every second seat taken, nobody could walk.
+        if len(self._people) > (most := max(len(seats) - _SEATS_UNDER_ROBOT, 0) // 2):
+            raise InputError(
+                f"the floor of {scene.name} holds at most {most} people, not {len(self._people)}"
+            )
+        self._ground, self._seats = ground, seats
+        self._reach = scene.radius + PERSON_RADIUS_M + ROBOT_GAP_M
+
+    def reset(self, seed: Any = None, robot_xy: ArrayLike | None = None) -> None:
+        """Scatter the people afresh, clear of the robot. `seed` is a number or a `Generator`."""
+        self._client.require_open()
+        rng, people, count = np.random.default_rng(seed), self._people, len(self._people)
+        order = rng.random(len(self._seats))
+        if robot_xy is not None:
+            gaps = np.hypot(*(self._seats - finite_array("robot_xy", robot_xy, (2,))).T)
+            order = np.where(gaps < self._reach + 0.1, 1 + 1 / (1 + gaps), order)
+        people.view(np.uint8)[:] = 0
+        people["x"], people["y"] = self._seats[np.argsort(order)[:count]].T
+        people["yaw"], people["pace"], people["pause"] = rng.uniform(
+            (-math.pi, 0.7, -3), (math.pi, 1.3, 2), (count, 3)
+        ).T
+        people["gives_way"] = (np.arange(count) + rng.integers(2)) % 2
+        people["dice"] = rng.integers(1, DICE_MODULUS, count)
+        self._recast(np.sort(rng.permutation(len(self._figures))[:count]))
+        self._show()
+
+    def step(self, dt: float, robot_xy: ArrayLike | None = None) -> None:
+        """Walk on for `dt` seconds. Given where the robot is, nobody walks into it."""
+        if not isinstance(dt, Real) or not 0 <= float(dt) <= _LONGEST_DT_S:
+            raise InputError(f"dt must be from 0 to {_LONGEST_DT_S:g} seconds, not {dt!r}")
+        self._client.require_open()
+        x, y = _NO_ROBOT if robot_xy is None else finite_array("robot_xy", robot_xy, (2,)).tolist()
+        self.walk(float(dt), x, y)
+
+    def walk(self, dt: float, robot_x: float, robot_y: float) -> None:
+        """`step` for a caller whose arguments need no checks."""
+        parts = math.ceil(dt / STEP_S)
+        for _ in range(parts):
+            advance(self._ground, self._people, (robot_x, robot_y, self._reach), dt / parts)
+        self._show()
+
+    def remove(self) -> None:
+        """Take the people out of the world."""
+        self._client.require_open()
+        while self._puppets:
+            self._client.removeBody(self._puppets.pop()[0])
+        self._client.close()
+
+    def _recast(self, chosen: np.ndarray) -> None:
+        for body, _ in self._cast:
+            self._client.resetBasePositionAndOrientation(body, (body, 0, _BACKSTAGE_Z), (0, 0, 0, 1))
+        self._cast = [self._puppets[k] for k in chosen]
+        self._pivots = np.array([self._figures[k].pivots for k in chosen]).reshape(-1, PARTS, 3)
+        meshes = [mesh for k in chosen for mesh in self._figures[k].meshes]
+        self.bodies = Bodies(meshes, [Label.PERSON] * len(meshes))
+
+    def _show(self) -> None:
+        """Give PyBullet and the camera the same poses, which is far quicker than reading them back."""
+        self._positions = np.empty_like(self._positions)
+        strike_poses(self._people, self._pivots, self._positions, self._swings, self.bodies.poses)
+        place, bend = self._client.resetBasePositionAndOrientation, self._client.resetJointStatesMultiDof
+        trunks, swings = self.bodies.poses[::PARTS].tolist(), self._swings[..., None].tolist()
+        for (body, joints), trunk, angles in zip(self._cast, trunks, swings, strict=True):
+            place(body, trunk[:3], trunk[3:])
+            bend(body, joints, angles)  # They must be lists: tuples crash PyBullet 3.2.
