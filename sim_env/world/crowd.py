@@ -18,12 +18,12 @@ from ..camera.bodies import Bodies
 from ..camera.frame import Label
 from .figures import PARTS, draw_figure
 from .ground import DICE_MODULUS, WALKER, Ground, ground_of, seats_of
-from .puppets import add_puppet
+from .puppets import Columns, Puppets
 from .specs import FAR_M, MAX_PEOPLE, PERSON_RADIUS_M, STEP_S
 from .walking import ROBOT_GAP_M, advance, strike_poses
 
 _NO_ROBOT = (-FAR_M, -FAR_M)
-_BACKSTAGE_Z = -1000.0
+_SPARE_FIGURES = 20
 _LONGEST_DT_S = 60.0
 _SEATS_UNDER_ROBOT = 4
 
@@ -33,10 +33,13 @@ class Crowd:
 
     Every second person gives way to the robot; the others hold their course and stop short of it.
     `client` is a PyBullet client id, a `BulletClient` or the `pybullet` module, and its world is never
-    stepped. With `spare` more bodies waiting far under the floor, each `reset` casts other people.
+    stepped. If `visible` is False, PyBullet holds a plain column for each person, which is quicker, and
+    their looks, which change at each `reset`, are only in `bodies`, for `Camera.render`.
     """
 
-    def __init__(self, client: Any, scene: Scene, count: int = 4, seed: Any = 0, *, spare: int = 0) -> None:
+    def __init__(
+        self, client: Any, scene: Scene, count: int = 4, seed: Any = 0, *, visible: bool = True
+    ) -> None:
         if not isinstance(count, Integral) or not 0 <= count <= MAX_PEOPLE:
             raise InputError(
                 f"the number of people must be a whole number from 0 to {MAX_PEOPLE}, not {count!r}"
@@ -46,9 +49,8 @@ class Crowd:
         self._people = np.zeros(count, WALKER)
         self.enter(scene)
         rng = np.random.default_rng(seed)
-        self._figures = [draw_figure(rng) for _ in range(count + spare)]
-        self._puppets = [add_puppet(self._client, figure) for figure in self._figures]
-        self._cast = self._puppets
+        self._figures = [draw_figure(rng) for _ in range(count if visible else count + _SPARE_FIGURES)]
+        self._puppets = Puppets(self._client, self._figures) if visible else Columns(self._client, count)
         self._swings = np.zeros((count, PARTS - 1))
         self._positions = np.zeros((count, 2))
         self.reset(rng)
@@ -61,7 +63,7 @@ class Crowd:
     @property
     def ids(self) -> list[int]:
         """Everyone's PyBullet body."""
-        return [body for body, _ in self._cast]
+        return self._puppets.ids
 
     @property
     def gives_way(self) -> np.ndarray:
@@ -119,14 +121,11 @@ class Crowd:
     def remove(self) -> None:
         """Take the people out of the world."""
         self._client.require_open()
-        while self._puppets:
-            self._client.removeBody(self._puppets.pop()[0])
+        for body in self.ids:
+            self._client.removeBody(body)
         self._client.close()
 
     def _recast(self, chosen: np.ndarray) -> None:
-        for body, _ in self._cast:
-            self._client.resetBasePositionAndOrientation(body, (body, 0, _BACKSTAGE_Z), (0, 0, 0, 1))
-        self._cast = [self._puppets[k] for k in chosen]
         self._pivots = np.array([self._figures[k].pivots for k in chosen]).reshape(-1, PARTS, 3)
         meshes = [mesh for k in chosen for mesh in self._figures[k].meshes]
         self.bodies = Bodies(meshes, [Label.PERSON] * len(meshes))
@@ -135,8 +134,4 @@ class Crowd:
         """Give PyBullet and the camera the same poses, which is far quicker than reading them back."""
         self._positions = np.empty_like(self._positions)
         strike_poses(self._people, self._pivots, self._positions, self._swings, self.bodies.poses)
-        place, bend = self._client.resetBasePositionAndOrientation, self._client.resetJointStatesMultiDof
-        trunks, swings = self.bodies.poses[::PARTS].tolist(), self._swings[..., None].tolist()
-        for (body, joints), trunk, angles in zip(self._cast, trunks, swings, strict=True):
-            place(body, trunk[:3], trunk[3:])
-            bend(body, joints, angles)  # They must be lists: tuples crash PyBullet 3.2.
+        self._puppets.pose(self.bodies.poses[::PARTS], self._swings)

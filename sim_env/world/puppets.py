@@ -1,6 +1,9 @@
-"""People as PyBullet bodies: a link for each piece of a figure, posed from outside and never simulated."""
+"""People as PyBullet bodies, posed from outside and never pushed about."""
 
+from collections.abc import Sequence
 from pathlib import Path
+
+import numpy as np
 
 from spinspace.storage.atomic import write_atomically
 from spinspace.storage.cache import cache_folder, fingerprint
@@ -10,10 +13,42 @@ from .figures import Figure, unit_shape
 from .specs import PERSON_RADIUS_M
 
 _UPRIGHT = (0, 0, 0, 1)
+_COLUMN_M = 1.5
 
 
-def add_puppet(client: Client, figure: Figure) -> tuple[int, tuple[int, ...]]:
-    """Add a person's body. Gives its id, and the joints of the four limbs."""
+class Puppets:
+    """Jointed bodies that look like their figures, for a world that PyBullet or `attach` draws."""
+
+    def __init__(self, client: Client, figures: Sequence[Figure]) -> None:
+        self._client = client
+        made = [_add_puppet(client, figure) for figure in figures]
+        self.ids, self._joints = [body for body, _ in made], [joints for _, joints in made]
+
+    def pose(self, trunks: np.ndarray, swings: np.ndarray) -> None:
+        """Set the poses `(n, 7)` of the trunks and the angles `(n, 4)` of the limbs."""
+        # The angles must be in lists: tuples crash PyBullet 3.2.
+        rows = zip(self.ids, self._joints, trunks.tolist(), swings[..., None].tolist(), strict=True)
+        for body, joints, trunk, angles in rows:
+            self._client.resetBasePositionAndOrientation(body, trunk[:3], trunk[3:])
+            self._client.resetJointStatesMultiDof(body, joints, angles)
+
+
+class Columns:
+    """Rigid bodies that only collide, at a tenth of a puppet's cost, where our camera alone draws people."""
+
+    def __init__(self, client: Client, count: int) -> None:
+        self._client = client
+        shape = client.createCollisionShape(client.GEOM_CAPSULE, radius=PERSON_RADIUS_M, height=_COLUMN_M)
+        self.ids = [client.createMultiBody(0, shape, useMaximalCoordinates=True) for _ in range(count)]
+
+    def pose(self, trunks: np.ndarray, swings: np.ndarray) -> None:
+        place = self._client.resetBasePositionAndOrientation
+        for body, (x, y, _, _, _, sin, cos) in zip(self.ids, trunks.tolist(), strict=True):
+            place(body, (x, y, _COLUMN_M / 2), (0, 0, sin, cos))
+
+
+def _add_puppet(client: Client, figure: Figure) -> tuple[int, tuple[int, ...]]:
+    """Add a person's body, with a link for each piece. Gives its id, and the joints of the four limbs."""
     files = {name: _shape_file(name) for name in {piece.shape for piece in figure.pieces}}
     looks = [
         client.createVisualShape(
@@ -52,7 +87,7 @@ def add_puppet(client: Client, figure: Figure) -> tuple[int, tuple[int, ...]]:
         linkJointAxis=[(0, 1, 0)] * len(links),
     )
     client.addUserData(body, "spinspace_label", "PERSON")
-    # Asleep, a body still collides and can be posed, but costs `stepSimulation` next to nothing.
+    # Asleep, a body still collides and can be posed, but costs `stepSimulation` far less.
     client.changeDynamics(body, -1, activationState=client.ACTIVATION_STATE_ENABLE_SLEEPING)
     client.changeDynamics(body, -1, activationState=client.ACTIVATION_STATE_SLEEP)
     return body, tuple(link - 1 for link in links if is_joint[link])

@@ -14,7 +14,6 @@ from .robot import Pose, Robot
 from .specs import MAX_SPEED, PERSON_RADIUS_M, STEP_S
 from .walls import add_walls
 
-_SPARE_PEOPLE = 8
 _MAX_ROOMS = 32
 
 
@@ -72,7 +71,7 @@ class World:
         self.client.close()
 
     def _build(self, scene: Scene) -> None:
-        self.crowd = Crowd(self.client, scene, self._people, spare=_SPARE_PEOPLE if self._people else 0)
+        self.crowd = Crowd(self.client, scene, self._people, visible=False)
         self.client.setTimeStep(STEP_S)
         self.robot = Robot(self.client, scene.radius, scene.height)
         self.scene, self._room = scene, _Room(np.empty((0, 4)), [])
