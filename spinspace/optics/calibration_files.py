@@ -82,8 +82,8 @@ def _yaml_fields(text: str) -> dict[str, Any]:
     import yaml
 
     try:
-        # OpenCV's first line is not valid YAML. The base loader builds nothing but strings, lists and dicts.
-        return _plain_keys(yaml.load(re.sub(r"^%YAML.*", "", text), Loader=yaml.BaseLoader))
+        # OpenCV's first line and its comments in JSON are not YAML. The base loader builds only plain text.
+        return _plain_keys(yaml.load(re.sub(r"(?m)^(%YAML| *//).*", "", text), Loader=yaml.BaseLoader))
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise InputError(f"its YAML is damaged: {' '.join(str(error).split()):.200}") from error
 

@@ -14,11 +14,17 @@ from .table import PoseTable
 _MAX_GAP_SECONDS = 0.5
 
 
-def match_images(folder: Path, table: PoseTable) -> tuple[list[Path], np.ndarray]:
-    """Image files and their poses, given a table whose yaw is in radians."""
+def list_images(folder: Path) -> list[Path]:
+    """The image files in and below a folder, with numbers in their names in rising order."""
     files = sorted((path for path in folder.rglob("*") if _is_photo(path, folder)), key=_natural_order)
     if not files:
         raise FileNotFoundError(f"{folder} holds no images")
+    return files
+
+
+def match_images(folder: Path, table: PoseTable) -> tuple[list[Path], np.ndarray]:
+    """Image files and their poses, given a table whose yaw is in radians."""
+    files = list_images(folder)
     if table.timed and not all(Path(key).suffix.lower() in SUFFIXES for key in table.keys):
         return _by_time(files, table)
     return _by_name(folder, files, table), table.poses

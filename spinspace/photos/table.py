@@ -20,6 +20,7 @@ _DELIMITERS = ",;\t| "
 # The words that may head each column, the most telling first.
 _HEADINGS = {
     "image": "image imagename imagefile imagepath filename filepath file img photo picture path name frame",
+    "scene": "scene",
     "time": "timestamp time stamp t",
     "x": "x tx px posx positionx xpos xposition",
     "y": "y ty py posy positiony ypos yposition",
@@ -97,6 +98,7 @@ def _parse(text: str) -> PoseTable:
     numeric = ["x", "y", "yaw"] if "yaw" in layout.columns else ["x", "y", *_QUATERNION]
     numeric += ["z"] * ("z" in layout.columns and "yaw" not in layout.columns)
     lines: list[int] = []
+    scenes: set[str] = set()
     cells: dict[str, list[str]] = {name: [] for name in (key, *numeric)}
     for line, row in _rows(text, layout.delimiter):
         if line < layout.first_line or _is_comment(row):
@@ -107,6 +109,8 @@ def _parse(text: str) -> PoseTable:
                 "decimal commas need semicolons between the cells"
             )
         lines.append(line)
+        if scene := layout.columns.get("scene"):
+            scenes.update(filter(None, row[scene.place : scene.place + 1]))
         for name, column in cells.items():
             place = layout.columns[name].place
             if place >= len(row) or not row[place]:
@@ -114,6 +118,10 @@ def _parse(text: str) -> PoseTable:
             column.append(row[place])
     if not lines:
         raise InputError("it has a header but no poses")
+    if len(scenes) > 1:
+        raise InputError(
+            f"its poses are from {len(scenes)} scenes, where a map is of one: keep one scene's rows"
+        )
     keys = cells.pop(key)
     poses, degrees = _poses(_numbers(cells, lines), layout.columns, lines)
     return PoseTable(keys, key == "time", lines, poses, degrees)

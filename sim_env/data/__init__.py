@@ -1,0 +1,1 @@
+"""Datasets of labelled panoramas: generating, reading and exporting them."""
