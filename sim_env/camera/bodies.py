@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 _packed: "WeakKeyDictionary[Mesh, dict[Label, Part]]" = WeakKeyDictionary()
 
 
+def resting_poses(count: int) -> np.ndarray:
+    return np.tile((0.0, 0, 0, 0, 0, 0, 1), (count, 1))
+
+
 class Bodies:
     """Rigid parts, each a mesh in its own frame with one label.
 
@@ -31,7 +35,7 @@ class Bodies:
             raise InputError(f"{len(self.meshes)} meshes need as many labels, not {len(self.labels)}")
         if not all(len(mesh.faces) for mesh in self.meshes):
             raise InputError("a body's mesh has no triangles")
-        self._poses = np.tile((0.0, 0, 0, 0, 0, 0, 1), (len(self.meshes), 1))
+        self._poses = resting_poses(len(self.meshes))
 
     @property
     def poses(self) -> np.ndarray:
@@ -43,7 +47,7 @@ class Bodies:
 
     @cached_property
     def layer(self) -> "Layer":
-        from .render.model import join_parts, make_layer, pack_part
+        from .render.model import empty_layer, join_parts, make_layer, pack_part
 
         parts = []
         for mesh, label in zip(self.meshes, self.labels, strict=True):
@@ -51,4 +55,4 @@ class Bodies:
             if label not in known:
                 known[label] = pack_part(mesh, label)
             parts.append(known[label])
-        return make_layer(join_parts(parts), self._poses)
+        return make_layer(join_parts(parts), self._poses) if parts else empty_layer()

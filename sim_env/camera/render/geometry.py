@@ -2,15 +2,14 @@
 
 from typing import Any
 
-from numba.cpython.unsafe.numbers import trailing_zeros as lowest_bit
-
-from ..simd import LANES, Matrix, Memory, Value, Vector, fma, kernel, lane_numbers, vectorised, where
+from ..simd import LANES, Matrix, Memory, Value, Vector, fma, kernel, lane_numbers, least, vectorised, where
 from .model import BACK_FACTOR, FRAME_WORDS, PART_WORDS, TRIANGLE_WORDS
 from .sight import HEIGHT, HITS, NEARNESS, SAMPLES, TILE, TILE_COLUMNS, TILE_ROWS, TILES_TALL, WIDTH
 from .textures import opaque
 from .tree import NODE_ROWS
 
-__all__ = ["clear", "edge_planes", "lowest_bit", "place", "read_frame", "solid", "tile_pixels"]
+# The stack of boxes to visit lies in the scratch, after the rows that a set-up leaf takes.
+_STACK = 16 * LANES
 
 
 def read_frame(words: Memory, start: Any = 0) -> tuple[Matrix, Vector]:
@@ -46,6 +45,28 @@ def place(layer: Any, view: Any) -> None:
             layer.frames[part, word] = layer.poses[part, word]
     for group in range(len(layer.parts) // LANES):
         _place_group(layer, view, group)
+
+
+def push(sight: Any, top: Value, shown: Value, codes: Value, nearness: Value, *extra: Value) -> Value:
+    """Stack the boxes that are `shown`, the nearest on top, with two extra words. Return the new height."""
+    keys = (where(shown, nearness, 1e30).as_int() & -LANES) | (LANES - 1 - lane_numbers())
+    ranks = sum((keys.lane(lane) < keys).to_int() for lane in range(LANES))
+    sight.scratch.scatter((ranks + top) * 4 + _STACK, (codes, nearness, *extra))
+    return top + shown.bits().count_bits()
+
+
+def stacked(sight: Any, top: Value) -> list[Value]:
+    """The four words of an entry of the stack."""
+    code, *others = (sight.scratch[top * 4 + _STACK + word] for word in range(4))
+    return [code.as_int(), *others]
+
+
+@vectorised
+def part_root(layer: Any, part: Value) -> tuple[Value, Value]:
+    """The code of a part's tree, and whether its backs can show: it is open, or the eye may be inside."""
+    *box, root, closed = (layer.parts[part * PART_WORDS + word] for word in range(PART_WORDS))
+    (centre, half), eye = Vector.several(box), read_frame(layer.frames, part * FRAME_WORDS)[1]
+    return root.as_int(), closed.as_int().equals(0) | (least(*(half - abs(eye - centre))) > 0)
 
 
 def tile_pixels(column: Value, row: Value) -> tuple[Value, Value]:

@@ -1,5 +1,6 @@
 """Meshes packed for the kernels: rigid parts, each with its tree, over shared materials."""
 
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from scenes.mesh import Material, Mesh
 from scenes.scene import Scene
 from spinspace.storage.cache import Bundle, cached, code_fingerprint, fingerprint
 
+from ..bodies import resting_poses
 from ..frame import Label
 from ..simd import LANES, aligned
 from .textures import is_cut_out, pack_materials
@@ -142,8 +144,11 @@ def make_layer(arrays: dict[str, np.ndarray], poses: np.ndarray) -> Layer:
     return Layer(**arrays, poses=poses, **_scratch(len(arrays["parts"])))
 
 
-def resting_poses(count: int) -> np.ndarray:
-    return np.tile((0.0, 0, 0, 0, 0, 0, 1), (count, 1))
+@functools.cache
+def empty_layer() -> Layer:
+    floats = {"nodes": 3, "leaves": 3, "triangles": 2, "parts": 2}
+    arrays = {name: np.zeros((0,) * axes, np.float32) for name, axes in floats.items()}
+    return make_layer(arrays | pack_materials([Material()])._asdict(), resting_poses(0))
 
 
 def scene_layer(scene: Scene) -> Layer:

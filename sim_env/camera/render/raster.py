@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ..simd import LANES, Value, Vector, fma, kernel, lane_numbers, least, vectorised, where
+from ..simd import LANES, Value, Vector, fma, kernel, least, lowest_bit, vectorised, where
 from .bounds import Patch, box_patch, triangle_patch
-from .geometry import edge_planes, lowest_bit, read_frame, solid, tile_pixels
-from .model import FRAME_WORDS, LEAF_ROWS, PART_WORDS
+from .geometry import edge_planes, part_root, push, read_frame, solid, stacked, tile_pixels
+from .model import FRAME_WORDS, LEAF_ROWS
 from .sight import (
     COLUMN_ANGLE,
     HITS,
@@ -22,19 +22,14 @@ from .sight import (
 )
 from .tree import NODE_ROWS
 
-# The scratch holds a leaf's planes (12 rows) and patches (2 rows), and then a stack of boxes to visit.
-_PATCH_ROW, _STACK = 12, 16 * LANES
-_ENTRY_WORDS = 4
+# A leaf is set up in the scratch as rows of lanes: its planes, and then its patches.
+_PATCH_ROW = 12
 
 
 def _push(sight: Any, top: Value, codes: Value, patch: Patch, nearness: Value, used: Value) -> Value:
-    """Stack the boxes that hold a sample, the nearest on top, and return the new height."""
-    shown = patch.sampled & used
-    keys = (where(shown, nearness, 1e30).as_int() & -LANES) | (LANES - 1 - lane_numbers())
-    ranks = sum((keys.lane(lane) < keys).to_int() for lane in range(LANES))
-    entry = codes, nearness, patch.columns.as_float(), patch.rows.as_float()
-    sight.scratch.scatter((ranks + top) * _ENTRY_WORDS + _STACK, entry)
-    return top + shown.bits().count_bits()
+    return push(
+        sight, top, patch.sampled & used, codes, nearness, patch.columns.as_float(), patch.rows.as_float()
+    )
 
 
 @vectorised
@@ -59,8 +54,8 @@ def _unpacked(columns: Value, rows: Value) -> tuple[Value, ...]:
 
 @vectorised
 def _entry(sight: Any, top: Value) -> tuple[Value, Value, tuple[Value, ...]]:
-    code, nearness, *patch = (sight.scratch[top * _ENTRY_WORDS + _STACK + word] for word in range(4))
-    return code.as_int(), nearness, _unpacked(*patch)
+    code, nearness, *patch = stacked(sight, top)
+    return code, nearness, _unpacked(*patch)
 
 
 def _wrapped(sight: Any, column: Value) -> Value:
@@ -79,16 +74,8 @@ def _shows_in_tile(sight: Any, nearness: Value, patch: tuple[Value, ...], column
 
 
 @vectorised
-def _root(layer: Any, part: Value) -> tuple[Value, Value]:
-    """The code of a part's tree, and whether its back faces can show: it is open, or the eye may be inside."""
-    *box, root, closed = (layer.parts[part * PART_WORDS + word] for word in range(PART_WORDS))
-    (centre, half), eye = Vector.several(box), read_frame(layer.frames, part * FRAME_WORDS)[1]
-    return root.as_int(), closed.as_int().equals(0) | (least(*(half - abs(eye - centre))) > 0)
-
-
-@vectorised
 def _set_up(sight: Any, layer: Any, part: Value, leaf: Value, backs: Value) -> tuple[Value, Value]:
-    """Put a leaf's planes and patches in the scratch. Return the lanes to draw, and those that are cut-outs."""
+    """Put a leaf in the scratch. Return the lanes to draw, and those that are cut-outs."""
     *words, factor = layer.leaves.rows(leaf * LEAF_ROWS, LEAF_ROWS)
     rotation, eye = read_frame(layer.frames, part * FRAME_WORDS)
     a, b, c = (rotation(corner - eye) for corner in Vector.several(words))
@@ -200,7 +187,7 @@ def _draw_leaf(sight: Any, layer: Any, number: int, part: int, leaf: int, backs:
 
 @kernel
 def _draw_part(sight: Any, layer: Any, number: int, part: int, bottom: int) -> None:
-    code, backs = _root(layer, part)
+    code, backs = part_root(layer, part)
     top = bottom
     while code >= 0:
         if code & 1:

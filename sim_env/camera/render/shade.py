@@ -1,4 +1,4 @@
-"""Hits to colours. Each triangle is shaded once in each pixel, in the middle of the samples that it covers."""
+"""Hits to colours. A triangle is shaded once a pixel, in the middle of the samples that it covers."""
 
 import functools
 import operator
@@ -18,10 +18,11 @@ from ..simd import (
     greatest,
     kernel,
     lane_numbers,
+    lowest_bit,
     vectorised,
     where,
 )
-from .geometry import lowest_bit, read_frame, tile_pixels
+from .geometry import read_frame, tile_pixels
 from .model import FRAME_WORDS, LABEL_BITS, TRIANGLE_WORDS
 from .sight import (
     HITS,
@@ -226,8 +227,10 @@ def _shade_list(sight: Any, layer: Any, moving: bool, light: Light, view: Any, c
 
 
 @kernel
-def shade(sight: Any, layer: Any, number: int, moving: bool, light: Light, view: Any) -> None:
-    """Add to the image the colours of the hits on layer `number`."""
+def shade(sight: Any, layer: Any, number: int, light: Light, view: Any) -> None:
+    """Add to the image the colours of the hits on layer `number`. Layer 0 rests in the scene's frame."""
+    if not len(layer.parts):
+        return
     count = np.int64(0)
     columns, rows = sight.sizes[TILE_COLUMNS], sight.sizes[TILES_TALL]
     for column in range(columns):
@@ -240,5 +243,5 @@ def shade(sight: Any, layer: Any, number: int, moving: bool, light: Light, view:
                 count = _list_fragments(sight.scratch, count, centres, np.int64(0))
             count = _list_fragments(sight.scratch, count, others, np.int64(LANES))
             if count >= _BATCH or (column == columns - 1 and row == rows - 1):
-                _shade_list(sight, layer, moving, light, view, count)
+                _shade_list(sight, layer, number > 0, light, view, count)
                 count = np.int64(0)

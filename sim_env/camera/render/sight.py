@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spinspace.optics import Optics
+from spinspace.optics.mirror import Rays
 
 from ..simd import LANES, aligned
 
@@ -55,14 +56,23 @@ def _buffers(sizes: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def ray_sight(rays: np.ndarray, antialiased: bool, cylinder: np.ndarray | None = None) -> Sight:
-    """The sight of any rays, `(H, W, 4, 3)` as in a ray's record. Without a cylinder it can only be traced."""
+def _sight(rays: np.ndarray, antialiased: bool, cylinder: np.ndarray | None = None) -> Sight:
+    """The sight of any rays, `(H, W, 4, 3)` as in their records. Without a cylinder it is traced."""
     height, width = rays.shape[:2]
     sizes = np.array((width, height, -(-width // TILE), -(-height // TILE), SAMPLES if antialiased else 1))
     records = aligned((height, width, RAY_WORDS), np.float32)
     records[:] = rays.reshape(records.shape)
     cylinder = np.zeros((0, LANES), np.float32) if cylinder is None else cylinder
     return Sight(sizes.astype(np.int32), records, cylinder, **_buffers(sizes))
+
+
+def traced_sight(centres: Rays, corners: np.ndarray, antialiased: bool) -> Sight:
+    """The sight of rays `(H, W)`, given the directions `(2 H, 2 W, 3)` a quarter pixel to each side."""
+    quarters = corners.reshape(len(corners) // 2, 2, -1, 2, 3)
+    across = (quarters[:, :, :, 1] - quarters[:, :, :, 0]).sum(axis=1)
+    down = (quarters[:, 1] - quarters[:, 0]).sum(axis=2)
+    rays = np.stack((centres.directions, across, down, centres.origins), axis=2)
+    return _sight(np.where(centres.valid[..., None, None], np.nan_to_num(rays), 0), antialiased)
 
 
 def cylinder_sight(optics: Optics, cells: int, antialiased: bool) -> Sight:
@@ -87,4 +97,4 @@ def cylinder_sight(optics: Optics, cells: int, antialiased: bool) -> Sight:
     table = np.vstack(rows)
     cylinder = aligned(table.shape, np.float32)
     cylinder[:] = table
-    return ray_sight(rays, antialiased, cylinder)
+    return _sight(rays, antialiased, cylinder)

@@ -6,6 +6,8 @@ emits one vector instruction into that kernel. So its Python loops unroll, and i
 branches and loops stay in the kernel. LLVM maps the vectors onto AVX-512, AVX2 or NEON.
 """
 
+from numba.cpython.unsafe.numbers import trailing_zeros as lowest_bit
+
 from .bridge import kernel, vectorised
 from .memory import Memory, aligned
 from .value import LANES, Value, fma, greatest, lane_numbers, least, where
@@ -23,6 +25,7 @@ __all__ = [
     "kernel",
     "lane_numbers",
     "least",
+    "lowest_bit",
     "vectorised",
     "where",
 ]

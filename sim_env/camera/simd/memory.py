@@ -31,6 +31,9 @@ class Memory:
     def __getitem__(self, index: Any) -> Value:
         return Value(builder().load(self._at(index, self.element), typ=self.element))
 
+    def __setitem__(self, index: Any, value: Value) -> None:
+        self._write(index, value.code)
+
     def load(self, index: Any) -> Value:
         """Sixteen neighbouring elements."""
         return Value(self._read(index, LANES))

@@ -118,6 +118,13 @@ class Value:
     def lane(self, number: int) -> "Value":
         return Value(builder().extract_element(self.code, INT(number)))
 
+    def largest(self) -> "Value":
+        """The largest lane, in every lane."""
+        value = self
+        for step in (1, 2, 4, 8):
+            value = greatest(value, Value(shuffle(value.code, value.code, (n ^ step for n in range(LANES)))))
+        return value
+
     def spread(self) -> "Value":
         """The value in every lane."""
         if self.wide:
