@@ -1,0 +1,44 @@
+"""`spinspace demo`: the whole loop."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..env.settings import EnvSettings
+from ..navigation.settings import DEMO_GOALS, TrialSettings
+from .output import JsonOption, progress_bar, show
+from .rig_options import RigOption
+from .scene_options import HeightOption, RadiusOption, ScaleOption, StoreyOption, UpOption, given
+
+
+def demo(
+    scene: Annotated[str, typer.Argument(help="A built-in name or a mesh file.")] = EnvSettings.scene,
+    out: Annotated[Path, typer.Option(help="The folder for report.html and metrics.json.")] = Path("demo"),
+    goals: Annotated[int, typer.Option(help="How many to drive to.")] = DEMO_GOALS,
+    people: Annotated[int, typer.Option(help="How many walk about.")] = EnvSettings.people,
+    seed: Annotated[int, typer.Option(help="The same seed gives the same tour.")] = TrialSettings.seed,
+    rig: RigOption = None,
+    up: UpOption = None,
+    scale: ScaleOption = None,
+    storey: StoreyOption = None,
+    radius: RadiusOption = None,
+    height: HeightOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Survey a scene, tour it by the estimate alone, and write a report."""
+    from ..demo import run_demo
+
+    loading = given(up=up, scale=scale, storey=storey, radius=radius, height=height)
+    with progress_bar() as progress:
+        metrics = run_demo(
+            out,
+            scene=scene,
+            goals=goals,
+            seed=seed,
+            progress=progress,
+            people=people,
+            rig=rig,
+            scene_options=loading,
+        )
+    show(metrics | {"report": str(out / "report.html")}, as_json)

@@ -1,0 +1,109 @@
+"""`spinspace navigate`: a closed-loop test."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from ..env.settings import OBSERVATIONS, POSE_SOURCES, STARTS, EnvSettings
+from ..navigation.settings import COMPARED_SOURCES, TrialSettings
+from ..navigation.statistics import table
+from .job_options import SchedulerOption, WorkersOption
+from .output import JsonOption, progress_bar, show
+from .rig_options import RigOption
+from .scene_options import HeightOption, RadiusOption, ScaleOption, StoreyOption, UpOption, given
+
+_SOURCES_HELP = (
+    f"Any of {', '.join(POSE_SOURCES)} or module:callable, with commas between; the first is the one "
+    f"under test. {','.join(COMPARED_SOURCES)} by default."
+)
+_OBSERVATIONS_HELP = f"What the policy is given, with commas between: {', '.join(OBSERVATIONS)}."
+
+
+def navigate(
+    scenes: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[SCENE]...", help=f"Names or mesh files to draw from; {EnvSettings.scene} by default."
+        ),
+    ] = None,
+    episodes: Annotated[int, Option(help="For each pose source.")] = TrialSettings.episodes,
+    people: Annotated[int, Option(help="How many walk about.")] = EnvSettings.people,
+    pose_source: Annotated[list[str] | None, Option(help=_SOURCES_HELP)] = None,
+    seed: Annotated[int, Option(help="The same seed gives the same episodes.")] = TrialSettings.seed,
+    first_episode: Annotated[int, Option(help="The number to begin at.")] = TrialSettings.first_episode,
+    policy: Annotated[
+        str | None, Option(help="module:callable, in place of the built-in controller.")
+    ] = None,
+    observations: Annotated[list[str] | None, Option(help=_OBSERVATIONS_HELP)] = None,
+    min_success: Annotated[float | None, Option(help="Exit with 1 if a smaller share succeeds.")] = None,
+    max_contact_rate: Annotated[
+        float | None, Option(help="Exit with 1 if a larger share has a contact.")
+    ] = None,
+    out: Annotated[Path, Option(help="The folder for the report and the figures.")] = Path("navigation"),
+    start: Annotated[str | None, Option(help=f"{STARTS[0]}, the default, or {STARTS[1]}.")] = None,
+    light_change: Annotated[float | None, Option(help="Since the survey, from 0 to 1.")] = None,
+    furniture_change: Annotated[float | None, Option(help="Since the survey, from 0 to 1.")] = None,
+    carry_probability: Annotated[
+        float | None, Option(help="That the robot is carried off in an episode.")
+    ] = None,
+    pose_noise: Annotated[str | None, Option(metavar="METRES,RADIANS", help="Of noisy_truth.")] = None,
+    survey_spacing: Annotated[
+        float | None, Option(help=f"{EnvSettings.survey_spacing} m by default.")
+    ] = None,
+    map_file: Annotated[Path | None, Option("--map", help="A map to use in place of a survey.")] = None,
+    rig: RigOption = None,
+    up: UpOption = None,
+    scale: ScaleOption = None,
+    storey: StoreyOption = None,
+    radius: RadiusOption = None,
+    height: HeightOption = None,
+    workers: WorkersOption = 1,
+    scheduler: SchedulerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Test the built-in controller, or your policy, over seeded episodes among people."""
+    from ..navigation import trial
+
+    with progress_bar() as progress:
+        result = trial.navigate(
+            scenes or EnvSettings.scene,
+            policy,
+            pose_source=_split(pose_source) or COMPARED_SOURCES,
+            episodes=episodes,
+            seed=seed,
+            first_episode=first_episode,
+            min_success=min_success,
+            max_contact_rate=max_contact_rate,
+            out=out,
+            workers=workers,
+            scheduler=scheduler,
+            progress=progress,
+            people=people,
+            scene_options=given(up=up, scale=scale, storey=storey, radius=radius, height=height),
+            **given(start=start, light_change=light_change, furniture_change=furniture_change),
+            **given(
+                carry_probability=carry_probability, survey_spacing=survey_spacing, map=map_file, rig=rig
+            ),
+            **given(observations=_split(observations), pose_noise=pose_noise and pose_noise.split(",")),
+        )
+    report = out / "report.html"
+    show(result.metrics | {"report": str(report)}, as_json, f"{_text(result.figures)}\n\nReport: {report}")
+    if not result.passed:
+        typer.echo(f"spinspace: failed: {'; '.join(result.shortfalls)}", err=True)
+        raise typer.Exit(1)
+
+
+def _split(lists: list[str] | None) -> list[str] | None:
+    return lists and [name.strip() for names in lists for name in names.split(",")]
+
+
+def _text(figures: Mapping[str, Mapping[str, Any]]) -> str:
+    rows = [["95% intervals in brackets", *figures]] + [
+        [label, *(f"{value} ({interval})" if interval else value for value, interval in cells)]
+        for label, cells in table(figures).items()
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -1,0 +1,1 @@
+"""The built-in controller, and closed-loop tests of it or of a user's policy."""

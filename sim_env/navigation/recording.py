@@ -1,0 +1,68 @@
+"""What a run looked like, kept for a report: every step's poses, and pictures of some steps."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .settings import MAP_SOURCES
+
+if TYPE_CHECKING:
+    from ..env.spin_nav import SpinNavEnv
+
+PATHS = ("true_pose", "estimated_pose", "odometry_pose")
+_REJECTED_COLOUR = np.array((255, 40, 60), np.uint8)
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    step: int
+    goal: np.ndarray
+    people: np.ndarray  # (n, 2)
+    panorama: np.ndarray
+    inliers: np.ndarray | None  # None where the pose did not come from the map.
+
+
+class Recording:
+    """Make it after a reset, and `add` each `info`. It keeps at most `limit` snapshots, evenly spaced."""
+
+    def __init__(self, env: "SpinNavEnv", limit: int = 400) -> None:
+        self._env, self._limit, self._stride = env, limit, 1
+        self._poses: list[np.ndarray] = []
+        self.snapshots: list[Snapshot] = []
+        self.scene = env.scene
+        self.map = env.map if env.settings.pose_source in MAP_SOURCES else None
+
+    def add(self, info: Mapping[str, Any]) -> None:
+        step, env = len(self._poses), self._env
+        self._poses.append(np.array([info[name] for name in PATHS]))
+        if step % self._stride == 0:
+            inliers = None if self.map is None else env.estimate.inliers.copy()
+            people = env.world.crowd.positions.copy()
+            self.snapshots.append(Snapshot(step, info["goal"], people, env.frame.rgb.copy(), inliers))
+        if len(self.snapshots) > self._limit:
+            self.snapshots, self._stride = self.snapshots[::2], 2 * self._stride
+
+    @property
+    def paths(self) -> np.ndarray:
+        """The true, estimated and odometry poses, `(3, steps, 3)`."""
+        return np.stack(self._poses, axis=1)
+
+    @property
+    def errors(self) -> np.ndarray:
+        """Metres from the truth of the estimate and of odometry alone, `(2, steps)`."""
+        xy = self.paths[..., :2]
+        return np.linalg.norm(xy[1:] - xy[0], axis=-1)
+
+    def strips(self, snapshot: Snapshot) -> dict[str, np.ndarray]:
+        """The panorama and, if the map was used, what the map makes of it; `(H, W, 3)`, by caption."""
+        strips = {"What the camera sees": snapshot.panorama}
+        if self.map is not None and snapshot.inliers is not None:
+            expected = self.map.reconstruct(self._poses[snapshot.step][1])
+            pale = snapshot.panorama // 2 + 64
+            strips["What the map expects at the estimate"] = np.broadcast_to(
+                np.atleast_3d(expected), pale.shape
+            )
+            strips["Rejected pixels, in red"] = np.where(snapshot.inliers[..., None], pale, _REJECTED_COLOUR)
+        return strips

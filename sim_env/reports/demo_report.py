@@ -1,0 +1,71 @@
+"""The demo's report."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..world.specs import STEP_S
+from .page import figure_uri, image_uri, new_chart, render_page
+from .plan import draw_plan
+from .replay import GOAL_COLOUR, PATH_COLOURS, replay_data
+
+if TYPE_CHECKING:
+    from spinspace import Eigenspace
+
+    from ..demo import Tour
+
+EIGENIMAGES = 12
+
+
+def demo_report(tour: "Tour") -> str:
+    survey = tour.recording.map
+    assert survey is not None
+    return render_page(
+        "demo.html",
+        metrics=tour.metrics,
+        people=tour.people,
+        legs=tour.legs,
+        places=len(survey.poses),
+        replay=replay_data(tour.recording),
+        paths=_paths_chart(tour),
+        errors=_errors_chart(tour),
+        eigenimages=_eigenimages(survey.eigenspace),
+    )
+
+
+def _paths_chart(tour: "Tour") -> str:
+    figure, axes = new_chart(5.2, 4.8)
+    draw_plan(axes, tour.recording.scene)
+    styles = zip(PATH_COLOURS.items(), (3, 1.3, 1), (3, 4, 2), strict=True)
+    for path, ((label, colour), width, layer) in zip(tour.recording.paths, styles, strict=True):
+        axes.plot(path[:, 0], path[:, 1], color=colour, linewidth=width, label=label, zorder=layer)
+    for leg, goal in zip(tour.legs, tour.goals, strict=True):
+        badge = {
+            "boxstyle": "circle,pad=0.25",
+            "fc": GOAL_COLOUR if leg.success else "#c22f2f",
+            "ec": "white",
+        }
+        axes.text(
+            *goal, str(leg.episode + 1), color="white", size=8, ha="center", va="center", bbox=badge, zorder=5
+        )
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
+    return figure_uri(figure)
+
+
+def _errors_chart(tour: "Tour") -> str:
+    figure, axes = new_chart(5.2, 4.8)
+    for errors, (label, colour) in zip(tour.recording.errors, list(PATH_COLOURS.items())[1:], strict=True):
+        axes.plot(STEP_S * np.arange(len(errors)), 100 * errors, color=colour, linewidth=1, label=label)
+    axes.set_yscale("symlog", linthresh=1, linscale=0.3)
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.set(xlabel="time (s)", ylabel="distance from the truth (cm)", xlim=(0, None), ylim=(0, None))
+    figure.legend(loc="outside upper center", ncols=2, frameon=False)
+    return figure_uri(figure)
+
+
+def _eigenimages(space: "Eigenspace") -> list[tuple[str, int]]:
+    """The real part of each, with zero as mid-grey, and its frequency."""
+    return [
+        (image_uri((127.5 + 127 * image / (abs(image).max() or 1)).astype(np.uint8)), int(frequency))
+        for image, frequency in zip(space.eigenimages(EIGENIMAGES).real, space.frequencies, strict=False)
+    ]

@@ -1,0 +1,51 @@
+"""A recording as the data that `templates/replay.js` plays."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..world.specs import PERSON_RADIUS_M, STEP_S
+from .page import INK, PALETTE, image_uri
+from .plan import pale_plan
+
+if TYPE_CHECKING:
+    from ..navigation.recording import Recording
+
+# In the order of `Recording.paths`.
+PATH_COLOURS = {"Truth": INK, "Estimate": PALETTE[0], "Odometry alone": PALETTE[1]}
+GOAL_COLOUR, PERSON_COLOUR = PALETTE[2], PALETTE[3]
+
+
+def replay_data(recording: "Recording") -> dict[str, Any]:
+    plan, extent = pale_plan(recording.scene)
+    strips = [recording.strips(snapshot) for snapshot in recording.snapshots]
+    sheet, columns = _sheet(np.array([np.concatenate(list(each.values())) for each in strips]))
+    height, width = recording.snapshots[0].panorama.shape[:2]
+    return {
+        "plan": image_uri(plan, "jpeg", quality=85),
+        "extent": [float(edge) for edge in extent],
+        "radius": recording.scene.radius,
+        "personRadius": PERSON_RADIUS_M,
+        "stepSeconds": STEP_S,
+        "paths": recording.paths.round(3).tolist(),
+        "colours": {"paths": list(PATH_COLOURS.values()), "goal": GOAL_COLOUR, "person": PERSON_COLOUR},
+        "legend": [*PATH_COLOURS.items(), ("Goal", GOAL_COLOUR), ("People", PERSON_COLOUR)],
+        "frames": [
+            {"step": each.step, "goal": each.goal.round(2).tolist(), "people": each.people.round(2).tolist()}
+            for each in recording.snapshots
+        ],
+        "sheet": image_uri(sheet, "jpeg", quality=85, subsampling=0),
+        "columns": columns,
+        "strip": [width, height],
+        "captions": list(strips[0]),
+    }
+
+
+def _sheet(tiles: np.ndarray) -> tuple[np.ndarray, int]:
+    """The tiles `(n, h, w, 3)` in rows on one nearly square picture, and how many stand in a row."""
+    count, height, width, _ = tiles.shape
+    columns = math.ceil(math.sqrt(count))
+    tiles = np.pad(tiles, ((0, -count % columns), (0, 0), (0, 0), (0, 0)))
+    rows = tiles.reshape(-1, columns, height, width, 3).swapaxes(1, 2)
+    return rows.reshape(-1, columns * width, 3), columns
