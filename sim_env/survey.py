@@ -75,7 +75,7 @@ def survey_views(
     if not len(poses):
         raise InputError(f"no point of a {spacing:g} m grid lies on the floor of {scene.name}: survey closer")
     mask = rig.optics.mask
-    masks = None if mask is None or mask.all() else np.broadcast_to(mask, (len(poses), *mask.shape))
+    masks = None if mask.all() else np.broadcast_to(mask, (len(poses), *mask.shape))
     return Views(_Panoramas(scene, rig, poses, progress), poses, masks, rig.optics, scene.floor)
 
 

@@ -83,7 +83,7 @@ class Crowd:
                 f"the floor of {scene.name} holds at most {most} people, not {len(self._people)}"
             )
         self._ground, self._seats = ground, seats
-        self._reach = scene.radius + PERSON_RADIUS_M + ROBOT_GAP_M
+        self._reach = scene.radius + PERSON_RADIUS_M
 
     def reset(self, seed: Any = None, robot_xy: ArrayLike | None = None) -> None:
         """Scatter the people afresh, clear of the robot. `seed` is a number or a `Generator`."""
@@ -92,7 +92,7 @@ class Crowd:
         order = rng.random(len(self._seats))
         if robot_xy is not None:
             gaps = np.hypot(*(self._seats - finite_array("robot_xy", robot_xy, (2,))).T)
-            order = np.where(gaps < self._reach + 0.1, 1 + 1 / (1 + gaps), order)
+            order = np.where(gaps < self._reach + 2 * ROBOT_GAP_M, 1 + 1 / (1 + gaps), order)
         people.view(np.uint8)[:] = 0
         people["x"], people["y"] = self._seats[np.argsort(order)[:count]].T
         people["yaw"], people["pace"], people["pause"] = rng.uniform(
@@ -115,7 +115,7 @@ class Crowd:
         """`step` for a caller whose arguments need no checks."""
         parts = math.ceil(dt / STEP_S)
         for _ in range(parts):
-            advance(self._ground, self._people, (robot_x, robot_y, self._reach), dt / parts)
+            advance(self._ground, self._people, robot_x, robot_y, self._reach, dt / parts)
         self._show()
 
     def remove(self) -> None:

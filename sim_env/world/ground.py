@@ -26,6 +26,7 @@ WALKER = np.dtype(
         ("stood", "f8"),  # seconds since they arrived
         ("stuck", "f8"),  # seconds since they last got nearer to the next corner
         ("nearest", "f8"),  # how near that was
+        ("cornered", "f8"),  # seconds for which they have been right beside the robot
         ("gives_way", "i8"),
         ("dice", "i8"),
         ("left", "i8"),  # corners to go; 0 while they stand

@@ -69,10 +69,10 @@ def _mark_obstacles(
         x, y, reach = robot
         if i < len(people):
             x, y, reach = people[i].x, people[i].y, 2.2 * PERSON_RADIUS_M * (people[i].speed < 0.1)
-        # The disc never takes in the walker, who may always move away from it.
+        # The disc is a cell small, so that it takes in neither the walker nor a gap that they could slip by.
         gap = math.hypot(x - me.x, y - me.y)
-        if gap < 8.0:
-            reach = min(reach, gap - ground.resolution) / ground.resolution
+        if gap < 8.0 and min(reach, gap) > ground.resolution:
+            reach = min(reach, gap) / ground.resolution - 1
             x, y = (x - ground.x) / ground.resolution, (y - ground.y) / ground.resolution
             for row in range(max(int(y - reach), 0), min(int(y + reach) + 1, rows)):
                 for column in range(max(int(x - reach), 0), min(int(x + reach) + 1, columns)):

@@ -11,7 +11,8 @@ from .ground import Ground, room_at
 from .routes import TALKING_M, in_sight, plan_route
 from .specs import FAR_M, PERSON_RADIUS_M
 
-ROBOT_GAP_M = 0.1  # Nobody steps nearer to the robot's rim: two of its steps, so that it can always stop.
+ROBOT_GAP_M = 0.1  # People keep this far from the robot's rim: two of its steps, so that it has time to stop.
+_PATIENCE_S = 4.0  # Someone whom it has cornered for this long gives up the gap, and squeezes past.
 _APART_M = 2 * PERSON_RADIUS_M + 0.02
 _LONGEST_STAND_S = 12.0
 _TURN_RATE = 5.0
@@ -24,9 +25,15 @@ Robot = tuple[float, float, float]
 
 
 @kernel
-def advance(ground: Ground, people: np.ndarray, robot: Robot, dt: float) -> None:
-    """Move everyone on by `dt`, which is short enough that no step spans a wall."""
+def advance(ground: Ground, people: np.ndarray, x: float, y: float, reach: float, dt: float) -> None:
+    """Move everyone on by `dt`, which is short enough that no step spans a wall.
+
+    The robot is at `(x, y)`, and touches a person whose centre is within `reach`.
+    """
     for me in people:
+        is_beside = (me.x - x) ** 2 + (me.y - y) ** 2 < (reach + 2.5 * ROBOT_GAP_M) ** 2
+        me.cornered = me.cornered + dt if is_beside else 0.0
+        robot = x, y, reach + (ROBOT_GAP_M if me.cornered < _PATIENCE_S else 0.005)
         if me.left:
             _walk(ground, people, me, robot, dt)
         else:
@@ -40,7 +47,7 @@ def advance(ground: Ground, people: np.ndarray, robot: Robot, dt: float) -> None
 def _stand(people: np.ndarray, me: Any, robot: Robot, dt: float) -> None:
     """Wait, facing any company. The robot's coming cuts this short: at once for those who give way."""
     gap = math.hypot(me.x - robot[0], me.y - robot[1]) - robot[2]
-    if gap < (0.6 if me.gives_way else 0.3):
+    if gap < (0.6 if me.gives_way else 0.35):
         me.pause = min(me.pause, 0.2 if me.gives_way else 2.0)
     me.pause -= dt
     me.stood += dt

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scenes.scene import Scene
+from spinspace.errors import InputError
 
 from ..bullet import Client
 from .crowd import Crowd
@@ -15,6 +16,7 @@ from .specs import MAX_SPEED, PERSON_RADIUS_M, STEP_S
 from .walls import add_walls
 
 _MAX_ROOMS = 32
+_LEAST_RADIUS_M = 0.06  # A smaller robot could pass through a wall in one step.
 
 
 class _Room(NamedTuple):
@@ -31,6 +33,11 @@ class World:
         self._rooms: dict[object, _Room] = {}
         self._build(scene)
 
+    @property
+    def walls(self) -> list[int]:
+        """The PyBullet bodies of all that stands in the scene."""
+        return self._room.walls
+
     def reset(self, pose: Pose, rng: np.random.Generator, scene: Scene | None = None) -> None:
         """Place the robot and scatter the people, in another scene if one is given."""
         if scene is not None and scene is not self.scene:
@@ -46,7 +53,7 @@ class World:
 
     def step(self, speed: float, turn_rate: float) -> bool:
         """Drive for one step, then let the people walk. True if the robot drove into something."""
-        obstacles = self._room.walls
+        obstacles = self.walls
         if self.person_distance < 2 * MAX_SPEED * STEP_S:
             gaps = np.hypot(*(self.crowd.positions - self.robot.pose[:2]).T)
             near = gaps < self.scene.radius + PERSON_RADIUS_M + 2 * MAX_SPEED * STEP_S
@@ -78,6 +85,8 @@ class World:
         self._enter(scene)
 
     def _enter(self, scene: Scene) -> None:
+        if scene.radius < _LEAST_RADIUS_M:
+            raise InputError(f"the robot's radius must be at least {_LEAST_RADIUS_M} m, not {scene.radius:g}")
         self.crowd.enter(scene)
         is_full = scene.floor not in self._rooms and len(self._rooms) == _MAX_ROOMS
         if is_full or (scene.radius, scene.height) != (self.scene.radius, self.scene.height):
