@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, Self
+from numbers import Integral
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +15,7 @@ from spinspace.storage.cache import Bundle, fingerprint
 
 from .light import LightMap
 from .mesh import Material, Mesh
-from .settings import ROBOT_HEIGHT, ROBOT_RADIUS, STEP
+from .settings import ROBOT_HEIGHT, ROBOT_RADIUS, LoadOptions, positive
 
 if TYPE_CHECKING:
     import trimesh
@@ -26,13 +26,6 @@ _MESH_ARRAYS = ("vertices", "faces", "uv", "colors", "face_materials", "face_par
 _MAX_GRID_POINTS = 25_000_000
 
 
-def positive(name: str, value: Any, above: float = 0.0) -> float:
-    """A user's length or factor as a float."""
-    if not isinstance(value, Real) or not above < float(value) < math.inf:
-        raise InputError(f"{name} must be a number above {above:g}, not {value!r}")
-    return float(value)
-
-
 @dataclass(frozen=True, eq=False)
 class Scene:
     """A place in metres, with z up and its floor at z = 0."""
@@ -41,6 +34,7 @@ class Scene:
     mesh: Mesh = field(repr=False)
     floor: FloorGrid = field(repr=False)  # Indoor floor that is clear up to the robot's height.
     walkable: FloorGrid = field(repr=False)  # Where on it the robot's centre fits; all connected.
+    obstacles: np.ndarray = field(repr=False)  # What blocks each cell, as a box of `floor.raster.shadow`.
     radius: float
     height: float
     light: LightMap | None = field(repr=False)
@@ -59,14 +53,19 @@ class Scene:
         height: float = ROBOT_HEIGHT,
         light: LightMap | None = None,
         lamps: np.ndarray | None = None,
+        endless: bool = False,
     ) -> Self:
-        """The scene of an upright mesh whose floor is at z = 0, for a robot of this radius and height."""
+        """The scene of an upright mesh whose floor is at z = 0, for a robot of this radius and height.
+
+        `endless` says that the mesh's ground stands for one that runs on all around it.
+        """
         from .floor.walkable import find_floor
 
-        radius, height = positive("radius", radius), positive("height", height, above=STEP)
-        floor, walkable = find_floor(mesh, radius, height)
+        robot = LoadOptions(radius=radius, height=height)
+        radius, height = robot.radius, robot.height
+        floor, walkable, obstacles, _ = find_floor(mesh.vertices, mesh.faces, radius, height, endless)
         lamps = np.empty((0, 0)) if lamps is None else lamps
-        return cls(name, mesh, floor, walkable, radius, height, light, lamps, np.eye(4))
+        return cls(name, mesh, floor, walkable, obstacles, radius, height, light, lamps, np.eye(4))
 
     @cached_property
     def key(self) -> str:
@@ -137,8 +136,8 @@ class Scene:
             x, y, resolution = header["light"]
             light = LightMap(arrays["light"], (x, y), resolution)
         scene = cls(
-            header["name"], mesh, floor, walkable, header["radius"], header["height"], light,
-            arrays["lamps"], arrays["to_source"], tuple(header["notes"]), tuple(header["storeys"]),
+            header["name"], mesh, floor, walkable, arrays["obstacles"], header["radius"], header["height"],
+            light, arrays["lamps"], arrays["to_source"], tuple(header["notes"]), tuple(header["storeys"]),
         )  # fmt: skip
         vars(scene)["key"] = header["key"]  # Spares hashing every texture again.
         return scene
@@ -149,7 +148,8 @@ class Scene:
 
     def _content(self) -> Bundle:
         arrays = {name: getattr(self.mesh, name) for name in _MESH_ARRAYS}
-        arrays |= {"floor": self.floor.free, "walkable": self.walkable.free, "lamps": self.lamps}
+        arrays |= {"floor": self.floor.free, "walkable": self.walkable.free}
+        arrays |= {"obstacles": self.obstacles, "lamps": self.lamps}
         numbers: dict[int, int] = {}
         materials = []
         for material in self.mesh.materials:

@@ -12,16 +12,16 @@ _WALLED_SHARE = 0.65
 _COARSE = 2
 
 
-def indoors(ground: np.ndarray, walls: np.ndarray, resolution: float) -> np.ndarray:
+def indoors(ground: np.ndarray, walls: np.ndarray, roof: np.ndarray, resolution: float) -> np.ndarray:
     """The cells that `walls` enclose, along with the ground of rooms that lack a side."""
     rows, columns = ground.shape
     radius = WIDEST_DOOR / 2 / (resolution * _COARSE)
     margin = int(radius) + 2
-    ground, walls = (np.pad(_coarsen(cells), margin) for cells in (ground, walls))
+    ground, walls, roof = (np.pad(_coarsen(cells), margin) for cells in (ground, walls, roof))
     # Outside is all that a disc too wide for a door sweeps, rolling in from afar.
     regions, _ = ndimage.label(ndimage.distance_transform_edt(~walls) > radius)
     swept = ndimage.distance_transform_edt(regions != regions[0, 0]) <= radius
-    inside = ~swept | _open_rooms(swept & ground, swept, margin // 3)
+    inside = ~swept | _open_rooms(swept & ground, swept, roof, margin // 3)
     inside = inside[margin:-margin, margin:-margin]
     return inside.repeat(_COARSE, 0).repeat(_COARSE, 1)[:rows, :columns]
 
@@ -30,7 +30,7 @@ def _coarsen(cells: np.ndarray) -> np.ndarray:
     return ndimage.maximum_filter(cells, _COARSE, origin=-1)[::_COARSE, ::_COARSE]
 
 
-def _open_rooms(ground: np.ndarray, swept: np.ndarray, slack: int) -> np.ndarray:
+def _open_rooms(ground: np.ndarray, swept: np.ndarray, roof: np.ndarray, slack: int) -> np.ndarray:
     """The patches of swept ground that are bounded mostly by walls, and not by their own edge."""
     patches, count = ndimage.label(ground)
     outline = ground & ~ndimage.binary_erosion(ground)
@@ -38,7 +38,11 @@ def _open_rooms(ground: np.ndarray, swept: np.ndarray, slack: int) -> np.ndarray
     length = np.bincount(patches[outline], minlength=count + 1)
     along_walls = np.bincount(patches[outline & walled], minlength=count + 1)
     has_width = np.bincount(patches[ndimage.minimum_filter(ground, 2 * slack + 1)], minlength=count + 1) > 0
-    return ((along_walls > _WALLED_SHARE * length) & has_width)[patches]
+    # So is the yard of a U-shaped house, but that has no roof and is smaller than the house.
+    area = np.bincount(patches[ground], minlength=count + 1)
+    is_roofed = np.bincount(patches[ground & roof], minlength=count + 1) > area / 2
+    is_room = (along_walls > _WALLED_SHARE * length) & (is_roofed | (area > np.count_nonzero(~swept)))
+    return (is_room & has_width)[patches]
 
 
 def between_walls(walls: np.ndarray) -> np.ndarray:

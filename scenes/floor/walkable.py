@@ -1,6 +1,7 @@
 """The floor of an upright mesh: indoors, connected, and clear for a robot of a given size."""
 
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -9,52 +10,81 @@ from spinspace.errors import InputError
 from spinspace.floor import FloorGrid
 
 from ..limits import MAX_FLOOR_AREA
-from ..mesh import Mesh
 from ..settings import RESOLUTION, STEP
 from .indoors import between_walls, indoors
 from .raster import SUBCELLS, disc_fits, shadow
+from .sag import MOST_SAG, sag
 
 _DIP = 0.12  # Ground this far under the floor is still floor; anything deeper is a drop.
 _WALL_BAND = (1.2, 2.6)  # Above fences and most furniture, up to the lintels.
 _LARGEST_HOLE = 6.0  # Square metres that a scanner may have missed.
 _LARGEST_CRACK = 0.3  # Square metres that are a hole even where something shows through from below.
+_DEEPEST_DROP, _HIGHEST_ROOF = 5.0, 12.0
 _MARGIN = 2.0
 
 
-def find_floor(mesh: Mesh, radius: float, height: float) -> tuple[FloorGrid, FloorGrid]:
-    """The clear floor of a mesh that stands on z = 0, and the part of it where the robot's centre fits."""
-    corners = mesh.vertices[mesh.faces.T]
+class NoFloorError(InputError):
+    """There is no floor for the robot at the height that was tried."""
+
+
+class Floor(NamedTuple):
+    """Three grids over the same cells."""
+
+    clear: FloorGrid
+    walkable: FloorGrid
+    obstacles: np.ndarray
+    is_walled: bool  # False where no walls enclose the floor, and open ground had to do.
+
+
+def find_floor(
+    vertices: np.ndarray, faces: np.ndarray, radius: float, height: float, endless: bool = False
+) -> Floor:
+    """The floor of triangles that stand on z = 0. With `endless`, there is ground wherever they have none."""
+    corners = vertices[faces.T]
     normals = np.cross(corners[1] - corners[0], corners[2] - corners[0])
     level = np.abs(normals[:, 2]) > 0.7 * np.linalg.norm(normals, axis=1)
     bottom, top = corners[..., 2].min(axis=0), corners[..., 2].max(axis=0)
     is_ground = level & (bottom <= STEP) & (top >= -_DIP)
     is_wall = ~level & (bottom <= _WALL_BAND[1]) & (top >= _WALL_BAND[0])
     if not is_ground.any():
-        raise InputError("it has no floor")
-    origin, shape = _grid_over(corners[:, is_ground, :2], corners[:, is_wall, :2])
-    points = (mesh.vertices - np.array([*origin, 0.0])) / (RESOLUTION, RESOLUTION, 1.0)
+        raise NoFloorError("it has no floor")
+    origin, shape = _grid_over(corners[:, is_ground, :2], corners[:, is_wall, :2], _MARGIN * endless)
+    points = (vertices - np.array([*origin, 0.0])) / (RESOLUTION, RESOLUTION, 1.0)
+    points[:, 2] -= sag(points, faces[level & (bottom <= MOST_SAG) & (top >= -MOST_SAG)], shape)
+    heights = points[faces.T, 2]
+    bottom, top = heights.min(axis=0), heights.max(axis=0)
 
-    def covered(chosen: np.ndarray, low: float, high: float) -> np.ndarray:
-        return shadow(points, mesh.faces[chosen], low, high, shape)[..., 0] > 0
+    def boxes_of(chosen: Any, low: float, high: float) -> np.ndarray:
+        return shadow(points, faces[chosen & (top >= low) & (bottom <= high)], low, high, shape)
 
-    boxes = shadow(points, mesh.faces[(top >= STEP) & (bottom <= height)], STEP, height, shape)
+    def covered(chosen: Any, low: float, high: float) -> np.ndarray:
+        return boxes_of(chosen, low, high)[..., 0] > 0
+
+    boxes = boxes_of(True, STEP, height)
     blocked = boxes[..., 0] > 0
-    below = covered(level & (bottom < -_DIP), -np.inf, -_DIP)
-    ground = _mend(covered(is_ground, -_DIP, STEP), blocked, below)
+    bare = covered(level, -_DIP, STEP)
+    ground = _mend(bare, blocked, covered(level, -_DEEPEST_DROP, -_DIP))
+    around = ground | endless
     ground[[0, -1]] = ground[:, [0, -1]] = False
 
-    for inside, least in _enclosures(ground, covered(is_wall, *_WALL_BAND), blocked):
+    walls, roof = covered(is_wall, *_WALL_BAND), covered(level, 1.8, _HIGHEST_ROOF)
+    for inside, least, is_walled in _enclosures(around, walls, roof, blocked):
         free = ground & inside & ~blocked
         edges = np.where((free | blocked)[..., None], boxes, np.uint8(SUBCELLS))
         walkable = _largest(disc_fits(free, edges, radius / RESOLUTION))
-        if walkable.sum() > least:
-            return _cropped(_around(walkable, free), walkable, origin)
-    raise InputError(f"it has no floor with room for a robot of radius {radius:g} m and height {height:g} m")
+        if walkable.sum() > least and (walkable & bare).any():
+            return Floor(*_cropped(_around(walkable, free), walkable, edges, origin), is_walled)
+    raise NoFloorError(
+        f"it has no floor with room for a robot of radius {radius:g} m and height {height:g} m"
+    )
 
 
-def _grid_over(ground: np.ndarray, walls: np.ndarray) -> tuple[tuple[float, float], tuple[int, int]]:
+def _grid_over(
+    ground: np.ndarray, walls: np.ndarray, more: float
+) -> tuple[tuple[float, float], tuple[int, int]]:
     """A grid over the ground, though not far past the walls: a world's ground may be all but endless."""
     low, high = (np.array([f(ground[..., k]) for k in range(2)], float) for f in (np.min, np.max))
+    low, high = low - more, high + more
     if walls.size:
         first, last = (np.array([f(walls[..., k]) for k in range(2)], float) for f in (np.min, np.max))
         if (np.minimum(high, last) - np.maximum(low, first) > _MARGIN).all():
@@ -83,22 +113,20 @@ def _mend(ground: np.ndarray, blocked: np.ndarray, below: np.ndarray) -> np.ndar
 
 
 def _enclosures(
-    ground: np.ndarray, walls: np.ndarray, obstacles: np.ndarray
-) -> Iterator[tuple[np.ndarray, float]]:
-    """Ever looser meanings of indoors, each with the number of walkable cells that makes it credible."""
-    open_ground = ground & ~obstacles
-    hull = between_walls(walls | obstacles)
-    least = max(0.1 * (hull & open_ground).sum(), 0.5 / RESOLUTION**2)
+    ground: np.ndarray, walls: np.ndarray, roof: np.ndarray, obstacles: np.ndarray
+) -> Iterator[tuple[np.ndarray, float, bool]]:
+    """Ever looser meanings of indoors, how many walkable cells make each credible, and if it is strict."""
+
+    def share_of(cells: np.ndarray, share: float) -> float:
+        return max(share * np.count_nonzero(cells & ground & ~obstacles), 0.5 / RESOLUTION**2)
+
     if walls.any():
-        tall_hull = between_walls(walls)
-        yield (
-            indoors(ground, walls, RESOLUTION),
-            max(0.03 * (tall_hull & open_ground).sum(), 0.5 / RESOLUTION**2),
-        )
+        yield indoors(ground, walls, roof, RESOLUTION), share_of(between_walls(walls), 0.03), True
     if obstacles.any():
-        yield indoors(ground, walls | obstacles, RESOLUTION), least
-        yield hull, least
-    yield ground, 0
+        hull = between_walls(walls | obstacles)
+        yield indoors(ground, walls | obstacles, roof, RESOLUTION), share_of(hull, 0.1), False
+        yield hull, share_of(ground, 0.25), False
+    yield ground, 0, False
 
 
 def _largest(cells: np.ndarray) -> np.ndarray:
@@ -112,8 +140,8 @@ def _around(walkable: np.ndarray, free: np.ndarray) -> np.ndarray:
 
 
 def _cropped(
-    free: np.ndarray, walkable: np.ndarray, origin: tuple[float, float]
-) -> tuple[FloorGrid, FloorGrid]:
+    free: np.ndarray, walkable: np.ndarray, edges: np.ndarray, origin: tuple[float, float]
+) -> tuple[FloorGrid, FloorGrid, np.ndarray]:
     """Both grids, cut to the floor and a blocked border."""
     border = 4
     ((rows, columns),) = ndimage.find_objects(free.view(np.uint8))
@@ -121,7 +149,9 @@ def _cropped(
         round(origin[0] + (columns.start - border) * RESOLUTION, 6),
         round(origin[1] + (rows.start - border) * RESOLUTION, 6),
     )
+    pad = ((border, border), (border, border), (0, 0))
     floor, centre = (
         FloorGrid(np.pad(c[rows, columns], border), corner, RESOLUTION) for c in (free, walkable)
     )
-    return floor, centre
+    kept = np.pad(edges, pad)[rows.start : rows.stop + 2 * border, columns.start : columns.stop + 2 * border]
+    return floor, centre, kept.copy()

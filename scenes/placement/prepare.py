@@ -1,0 +1,100 @@
+"""From a user's file to a Scene: read it, stand it upright, and lower it to a floor."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from spinspace.errors import InputError
+
+from ..limits import MAX_DISTANCE
+from ..mesh import Mesh
+from ..readers import check_file, read_node
+from ..readers.graph import placement
+from ..readers.sources import Sources
+from ..readers.surfaces import Surface
+from ..scene import Scene
+from ..settings import LoadOptions
+from .doubles import without_doubles
+from .facets import Facets, upright
+from .frame import find_frame
+from .storeys import find_storeys
+
+_UNDER = 0.001  # A supplied ground lies this far down, so that a world's own floors show over it.
+
+
+def prepare(path: Path, sources: Sources, options: LoadOptions) -> tuple[Scene, str]:
+    """The scene of a file, and one line on what the user should be warned of, which may be empty."""
+    kind, node = check_file(path), read_node(path, sources)
+    if not node.triangles and sources.left_out:
+        raise InputError(f"nothing of it could be read: {sources.complaint()}")
+    mesh, kind = node.flatten(), kind._replace(up=sources.up or kind.up)
+    _check_precision(mesh)
+    facets = Facets.of(mesh)
+    frame = find_frame(
+        mesh, facets, kind, None if options.up is None else np.array(options.up), options.scale
+    )
+    rotation, notes = upright(frame.up), [*frame.notes, *sources.notes]
+    matrix = placement(0.0, rotation, frame.scale)
+    mesh, facets = mesh.transformed(matrix), facets.turned(rotation, frame.scale)
+
+    ground = sources.ground
+    levels = [] if ground is not None else find_storeys(facets, endless=False)
+    low, high = facets.built_bounds()
+    if (
+        ground is None
+        and kind.is_world
+        and high[2] - low[2] > 0.1
+        and not (levels and levels[0] < low[2] + 0.35)
+    ):
+        ground = max(float(low[2]), 0.0)  # A model of walls, made to be put on a simulator's ground.
+    if ground is not None:
+        mesh = Mesh.join([mesh, _ground_under(mesh, ground - _UNDER)])
+        levels = [
+            level + _UNDER * (abs(level + _UNDER - ground) < 1e-5)
+            for level in find_storeys(Facets.of(mesh), endless=True)
+        ]
+        notes.append(f"supplied a ground at z = {ground:g}, since the file relies on one")
+    if not levels:
+        raise InputError(
+            "it has no floor: nothing is level with room above it (if it is misread, give up= or scale=)"
+        )
+    if options.storey >= len(levels):
+        have = "only storey 0" if len(levels) == 1 else f"storeys 0 to {len(levels) - 1}"
+        raise InputError(f"there is no storey {options.storey}: it has {have}")
+    level = levels[options.storey]
+    notes.append(f"the floor is {round(level, 3) + 0.0:.3f} m along up from the file's origin")
+    if len(levels) > 1:
+        notes.append(
+            f"this is storey {options.storey} of 0 to {len(levels) - 1}: choose with storey= (--storey)"
+        )
+
+    lowering = placement((0, 0, -level))
+    mesh = without_doubles(mesh.transformed(lowering))
+    is_endless = ground is not None and abs(level - ground) < 0.1
+    scene = Scene.from_mesh(path.name, mesh, radius=options.radius, height=options.height, endless=is_endless)
+    if np.abs(scene.floor.extent).max() > MAX_DISTANCE:
+        raise InputError(_TOO_FAR)
+    warning = list(filter(None, [*frame.doubts, sources.complaint()]))
+    storeys = tuple(other - level for other in levels)
+    to_source = np.linalg.inv(lowering @ matrix) + 0.0
+    return replace(scene, to_source=to_source, notes=(*notes, *warning), storeys=storeys), "; ".join(warning)
+
+
+_TOO_FAR = (
+    f"it lies over {MAX_DISTANCE // 1000} km from its origin, as in map coordinates, where single precision "
+    "loses its shape: export it with a local origin"
+)
+
+
+def _check_precision(mesh: Mesh) -> None:
+    size = np.ptp(mesh.vertices, axis=0).max()
+    if size > 0 and np.spacing(np.abs(mesh.vertices).max()) > size / 1000:
+        raise InputError(_TOO_FAR)
+
+
+def _ground_under(mesh: Mesh, z: float) -> Mesh:
+    """No wider than the mesh, whose size it would otherwise change."""
+    (west, south), (east, north) = mesh.vertices[:, :2].min(axis=0), mesh.vertices[:, :2].max(axis=0)
+    corners = np.array([(west, south, z), (east, south, z), (east, north, z), (west, north, z)], np.float32)
+    return Surface((0.6, 0.6, 0.6)).cover(corners, np.array([(0, 1, 2), (0, 2, 3)]))

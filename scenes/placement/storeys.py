@@ -1,0 +1,69 @@
+"""The heights of the floors of an upright mesh."""
+
+import numpy as np
+from scipy import ndimage
+
+from ..floor.walkable import NoFloorError, find_floor
+from .facets import Facets
+
+_BIN = 0.02
+_HEADROOM = 1.7
+_TABLE = (0.3, 1.3)  # A level this far over another that is in use is furniture, or a landing.
+_PROBE = (
+    0.15,
+    0.9,
+)  # The radius and height that storeys are found with, so that their numbers suit any robot.
+_MOST_LEVELS = 40
+
+
+def find_storeys(facets: Facets, endless: bool) -> list[float]:
+    """Lowest first. A floor is a flat level with room to stand, inside walls: no table, ceiling or roof."""
+    levels = _levels(facets, _HEADROOM) or _levels(facets, 0.3)
+    if len(levels) < 2:
+        return levels
+    walled, open_air = {}, {}
+    heights = facets.vertices[facets.faces.T, 2]
+    bottom, top = heights.min(axis=0), heights.max(axis=0)
+    for level in levels:
+        faces = facets.faces[(top > level - 0.3) & (bottom < level + 4)]
+        try:
+            floor = find_floor(facets.vertices - (0, 0, level), faces, *_PROBE, endless)
+        except NoFloorError:
+            continue
+        area = floor.clear.free.sum() * floor.clear.resolution**2
+        (walled if floor.is_walled else open_air)[level] = area
+    # A wardrobe's top inside a room that has no ceiling must not beat a floor that lacks a wall.
+    below = max((area for level, area in open_air.items() if level < min(walled, default=np.inf)), default=0)
+    if not walled or max(walled.values()) < min(0.1 * below, 6):
+        return [min(level for level, area in open_air.items() if area >= 0.25 * below)] if open_air else []
+    storeys: list[float] = []
+    for level, area in sorted(walled.items(), key=lambda item: -item[1]):
+        is_table = any(_TABLE[0] < level - low < _TABLE[1] and a > area / 4 for low, a in walled.items())
+        is_scrap = area < max(0.05 * max(walled.values()), 3) and storeys
+        if not (is_table or is_scrap) and all(abs(level - other) > _HEADROOM for other in storeys):
+            storeys.append(level)
+    return sorted(storeys)
+
+
+def _levels(facets: Facets, headroom: float) -> list[float]:
+    """The heights that much flat surface shares, with this much room over it and something that rises."""
+    low, high = facets.built_bounds()
+    if (high - low)[:2].min() < 1 or high[2] - low[2] < 0.3:  # Little more than a floor.
+        low, high = facets.vertices.min(axis=0), facets.vertices.max(axis=0)
+    hits, step, _ = facets.pierced(low, high, 60_000)
+    has_more = np.diff(hits.cell, append=-1) == 0
+    room = np.where(has_more, np.diff(hits.z, append=0), np.inf)
+    is_top = (hits.z > high[2] - 0.3) & (high[2] - low[2] > 0.6)
+    z = hits.z[facets.is_flat[hits.face] & (room > headroom) & ~is_top]
+    z = z[np.abs(z - np.median(z)) < 500] if len(z) else z
+    if not len(z):
+        return []
+    counts = np.bincount(((z - z.min()) / _BIN).astype(int)) * step**2
+    areas = ndimage.convolve1d(counts, np.array([0.5, 0.9, 1, 0.9, 0.5]), mode="constant")
+    levels: list[float] = []
+    least = max(0.02 * areas.max(), min(1.0, areas.max()))
+    while areas.max() >= least and len(levels) < _MOST_LEVELS:
+        peak = int(areas.argmax())
+        levels.append(float(np.median(z[np.abs(z - z.min() - (peak + 0.5) * _BIN) < 3 * _BIN])))
+        areas[max(peak - 4, 0) : peak + 5] = 0
+    return sorted(levels)

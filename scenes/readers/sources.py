@@ -1,0 +1,162 @@
+"""Finds the files that a scene refers to, and keeps the record of what was found and what was not."""
+
+import itertools
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from spinspace.errors import InputError
+from spinspace.storage.outputs import sha256_of
+
+from ..limits import MAX_FILE_BYTES, MAX_INCLUDE_DEPTH
+
+_SEARCH_VARIABLES = (
+    "GZ_SIM_RESOURCE_PATH", "IGN_GAZEBO_RESOURCE_PATH", "GAZEBO_MODEL_PATH", "GAZEBO_RESOURCE_PATH",
+    "SDF_PATH", "ROS_PACKAGE_PATH", "AMENT_PREFIX_PATH",
+)  # fmt: skip
+_ASSET_FOLDER = re.compile(r"textur|^tex$|^materials?$|^images?$|^img$|^maps$|^photos$|\.fbm$", re.IGNORECASE)
+_MOST_LISTED = 20
+
+
+class Sources:
+    """The state of reading one scene. Nothing is ever fetched."""
+
+    def __init__(self, main: Path) -> None:
+        self.folder = Path(os.path.abspath(main)).parent  # noqa: PTH100 (a link's neighbours are its assets)
+        self.missing_textures: dict[str, None] = {}
+        self.left_out: dict[str, None] = {}
+        self.notes: dict[str, None] = {}
+        self.ground: float | None = None  # The height of a ground plane that a world includes from elsewhere.
+        self.up: str | None = None  # The axis that the main file declares to be up.
+        self.nodes: dict[Path, Any] = {}
+        self.textures: dict[Any, Any] = {}
+        self.texels = 0
+        self._open: list[Path] = []
+        self._found: dict[tuple[str, str], Path | None] = {}
+        self._listings: dict[Path, dict[str, Path]] = {}
+
+    @property
+    def in_main_file(self) -> bool:
+        return len(self._open) == 1
+
+    @contextmanager
+    def reading(self, path: Path) -> Iterator[None]:
+        """Guard against includes without end, and name the included file that an error comes from."""
+        real = path.resolve()
+        if real in self._open:
+            cycle = [*self._open[self._open.index(real) :], real]
+            raise InputError(f"its includes form a cycle: {' > '.join(map(short_name, cycle))}")
+        if len(self._open) > MAX_INCLUDE_DEPTH:
+            raise InputError(f"its includes are nested past the limit of {MAX_INCLUDE_DEPTH} deep")
+        self._open.append(real)
+        try:
+            yield
+        finally:
+            self._open.pop()
+
+    def find(self, reference: str, referrer: Path) -> Path | None:
+        """The file that `reference` means in the file `referrer`, wherever its author's tools left it."""
+        key = reference.strip().strip('"'), os.path.relpath(referrer, self.folder)
+        if key not in self._found:
+            self._found[key] = None
+            for candidate in self._candidates(key[0], Path(os.path.normpath(self.folder / key[1]))):
+                with suppress(OSError, ValueError):  # A name too long, or with a null in it.
+                    if candidate.is_file() and candidate.stat().st_size <= MAX_FILE_BYTES:
+                        self._found[key] = candidate
+                        break
+        return self._found[key]
+
+    def find_all(self, reference: str, suffix: str, referrer: Path) -> list[Path]:
+        """The file that `reference` names if it has this suffix, or else such files in that folder."""
+        references = [reference]
+        if not reference.endswith(suffix):
+            folder = next((path for path in self._candidates(reference, referrer) if path.is_dir()), None)
+            files = self._listing(folder).values() if folder else ()
+            references = [f"{reference}/{file.name}" for file in files if file.suffix == suffix]
+        return [path for reference in references if (path := self.find(reference, referrer))]
+
+    def record(self) -> list[list[Any]]:
+        """Each reference, the file that made it, and the hash of what it led to."""
+        hashes = {path: sha256_of(path) for path in set(self._found.values()) if path}
+        return [[*key, path and hashes[path]] for key, path in self._found.items()]
+
+    def repeat(self, record: list[list[Any]]) -> list[list[Any]]:
+        """What the look-ups of an earlier record give now."""
+        for reference, referrer, _ in record:
+            self.find(reference, self.folder / referrer)
+        return self.record()
+
+    def complaint(self) -> str:
+        """One line on all that the scene should have had, or an empty one."""
+        lists = {"missing textures": self.missing_textures, "left out": self.left_out}
+        return "; ".join(f"{title}: {_listed(list(names))}" for title, names in lists.items() if names)
+
+    def _candidates(self, reference: str, referrer: Path) -> Iterator[Path]:
+        scheme, _, rest = reference.replace("\\", "/").rpartition("://")
+        if scheme not in ("", "file", "model", "package"):
+            return
+        spellings = [Path(text) for text in dict.fromkeys((rest, unquote(rest)))]
+        if scheme in ("", "file"):
+            yield from (referrer.parent / path for path in spellings)
+            if spellings[0].suffix.lower() in ("", ".config", ".sdf"):  # A model's folder, by its bare name.
+                yield from (root / spellings[0] for root in self._roots(referrer))
+        if scheme:
+            for path, root in itertools.product(spellings, self._roots(referrer)):
+                yield root / str(path).lstrip("/")
+            if scheme != "file" and spellings[0].suffix.lower() not in (".config", ".sdf"):
+                # The model's own folder may have been renamed.
+                inner = Path(*str(spellings[-1]).lstrip("/").split("/")[1:])
+                yield from (root / inner for root in referrer.parents[:3])
+        if scheme in ("", "file") and spellings[0].suffix.lower() not in (".config", ".sdf"):
+            yield from self._by_name(spellings[-1], referrer)
+
+    def _roots(self, referrer: Path) -> list[Path]:
+        """Where models and packages are kept: around the scene first, then where Gazebo and ROS look."""
+        around = [*referrer.parents[:5], self.folder, *self.folder.parents[:3]]
+        listed = [Path(p) for name in _SEARCH_VARIABLES for p in os.getenv(name, "").split(os.pathsep) if p]
+        roots = [root / inner for root in around for inner in ("", "models")]
+        roots += [root / inner for root in listed for inner in ("", "share")]
+        return [*dict.fromkeys(roots), Path.home() / ".gazebo" / "models"]
+
+    def _by_name(self, path: Path, referrer: Path) -> Iterator[Path]:
+        """Files of this name, in any letter case, beside the referrer or in folders of textures near it."""
+        name = path.name.lower()
+        names = dict.fromkeys((name, name.replace(".jpeg", ".jpg"), name.replace(".jpg", ".jpeg")))
+        own = {referrer.stem.lower(), *(part.lower() for part in path.parts[:-1])}
+        folders = [referrer.parent, referrer.parent.parent]
+        for depth in range(3):
+            for folder in folders[: 1 if depth == 0 else None]:
+                yield from (self._listing(folder)[name] for name in names if name in self._listing(folder))
+            folders = [
+                inner
+                for folder in folders
+                for label, inner in self._listing(folder).items()
+                if (label in own or _ASSET_FOLDER.search(label)) and inner.is_dir()
+            ]
+
+    def _listing(self, folder: Path) -> dict[str, Path]:
+        if folder not in self._listings:
+            self._listings[folder] = {}
+            with suppress(OSError):
+                self._listings[folder] = {path.name.lower(): path for path in sorted(folder.iterdir())}
+        return self._listings[folder]
+
+
+def short_name(path: Path) -> str:
+    """With its folder, since every Gazebo model's file has the same name."""
+    return f"{path.parent.name}/{path.name}"
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(" ".join(name.split())[-200:] for name in names[:_MOST_LISTED]) + more
+
+
+def count_in_file(path: Path, text: bytes) -> int:
+    """About how often `text` occurs, so that a limit is checked without holding the file in memory."""
+    with path.open("rb") as file:
+        return sum(block.count(text) for block in iter(lambda: file.read(1 << 22), b""))

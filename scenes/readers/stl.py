@@ -1,0 +1,39 @@
+"""STL, binary or text, through trimesh."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+from trimesh.exchange import stl
+
+from spinspace.errors import InputError
+
+from ..limits import check_triangles
+from .graph import Node
+from .sources import Sources, count_in_file
+from .surfaces import Surface
+
+_HEADER, _TRIANGLE = 84, 50
+
+
+def read(path: Path, sources: Sources) -> Node:
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        head = file.read(1024)
+        promised = int.from_bytes(head[_HEADER - 4 : _HEADER], "little")
+        # Binary files may start with "solid" too, and some writers pad their end.
+        if 0 <= size - _HEADER - _TRIANGLE * promised < _TRIANGLE:
+            check_triangles(promised)
+            file.seek(0)
+            solids = [stl.load_stl_binary(io.BytesIO(file.read(_HEADER + _TRIANGLE * promised)))]
+        elif b"solid" in head[:_HEADER].lower() and b"\0" not in head:
+            check_triangles(count_in_file(path, b"endloop"))
+            text = path.read_text("latin-1").lower()
+            if text.rfind("endsolid") < text.rfind("facet "):
+                raise InputError("the STL file is cut off: it has no `endsolid`")
+            loaded = stl.load_stl_ascii(io.BytesIO(text.encode("ascii", "replace")))
+            solids = list(loaded["geometry"].values()) if "geometry" in loaded else [loaded]
+        else:
+            raise InputError(f"the STL file is cut off or damaged: {size:,} bytes for {promised:,} triangles")
+    surface = Surface()
+    return Node.of(surface.cover(np.asarray(s["vertices"]), s["faces"]) for s in solids if "faces" in s)
