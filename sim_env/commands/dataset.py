@@ -10,6 +10,7 @@ from ..env.settings import EnvSettings
 from .job_options import SchedulerOption, WorkersOption
 from .output import JsonOption, progress_bar, show
 from .rig_options import RigOption
+from .scene_options import HeightOption, RadiusOption, ScaleOption, StoreyOption, UpOption, given
 
 _DEFAULT = DatasetSettings()
 
@@ -34,6 +35,11 @@ def dataset(
     test_share: Annotated[float, typer.Option(help="The share held out for testing.")] = _DEFAULT.test_share,
     split_by: Annotated[str | None, typer.Option(help="scene, the default for several, or episode.")] = None,
     rig: RigOption = None,
+    up: UpOption = None,
+    scale: ScaleOption = None,
+    storey: StoreyOption = None,
+    radius: RadiusOption = None,
+    height: HeightOption = None,
     workers: WorkersOption = 1,
     scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
@@ -46,6 +52,7 @@ def dataset(
             scenes,
             out,
             rig=rig,
+            scene_options=given(up=up, scale=scale, storey=storey, radius=radius, height=height),
             workers=workers,
             scheduler=scheduler,
             progress=progress,

@@ -12,11 +12,11 @@ MAX_CALIBRATION_BYTES = 500_000
 
 
 def read_settings_text(path: Path) -> str:
-    with path.open("rb") as file:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
         content = file.read(MAX_CALIBRATION_BYTES + 1)
     if len(content) > MAX_CALIBRATION_BYTES:
         raise InputError(f"{path} is over {MAX_CALIBRATION_BYTES:,} bytes, too large to describe a camera")
-    return content.decode("utf-8-sig", errors="replace")
+    return content
 
 
 def read_calibration(path: Path, size: tuple[int, int] | None = None) -> Calibrated:

@@ -17,7 +17,7 @@ from ..errors import InputError
 from ..panorama import grey
 
 _COLUMNS, _ROWS = 128, 24
-_ANCHORS, _PARTNERS = 50, 3
+_PAIRS, _PARTNERS = 150, 3
 _NEAR_METRES = 0.6
 _PARALLAX = np.array((0.03, 0.07, 0.13, 0.2, 0.3, 0.42))
 _BEARINGS = np.arange(24) * math.tau / 24
@@ -50,7 +50,7 @@ def check_consistency(
     images: Sequence[np.ndarray], poses: np.ndarray, used: Reading, unit_stated: bool
 ) -> None:
     """Refuse if `images`, which were read as `used` says, contradict `poses`, whose yaw is the table's."""
-    motions = _measure(images, _pairs(poses[:, :2]))
+    motions = _measure(images, _pairs(poses))
     units = [used.degrees] if unit_stated else [False, True]
     readings = [Reading(*options) for options in itertools.product(units, (False, True), (False, True))]
     scores = {
@@ -94,18 +94,22 @@ def _significance(gains: np.ndarray) -> float:
     return float(gains.sum() / math.sqrt(gains @ gains + 1e-9))
 
 
-def _pairs(positions: np.ndarray) -> np.ndarray:
-    """Distinct pairs of nearby photos. Not simply the nearest: along a drive, those hardly differ."""
+def _pairs(poses: np.ndarray) -> np.ndarray:
+    """Distinct pairs of nearby photos, by preference with a turn between them, as few of a drive have."""
     rng = np.random.default_rng(0)
-    pairs: set[tuple[int, ...]] = set()
-    for anchor in rng.permutation(len(positions))[: _ANCHORS * (len(positions) > 1)]:
-        distances = np.hypot(*(positions - positions[anchor]).T)
+    count = min(max(_PAIRS // len(poses), _PARTNERS), 2 * _PARTNERS, len(poses) - 1)
+    pairs: dict[tuple[int, ...], float] = {}
+    for anchor in rng.permutation(len(poses))[: _PAIRS * (count > 0)]:
+        dx, dy, turn = (poses - poses[anchor]).T
+        distances = np.hypot(dx, dy)
         distances[anchor] = np.inf
-        count = min(_PARTNERS, len(positions) - 1)
-        reach = max(_NEAR_METRES, 1.05 * np.partition(distances, count - 1)[count - 1])
-        partners = rng.choice(np.flatnonzero(distances <= reach), count, replace=False)
-        pairs.update(tuple(sorted((anchor, partner))) for partner in partners)
-    return np.array(sorted(pairs), int).reshape(-1, 2)
+        near = np.flatnonzero(
+            distances <= max(_NEAR_METRES, 1.05 * np.partition(distances, count - 1)[count - 1])
+        )
+        appeal = rng.random(len(near)) + np.abs(np.sin(turn[near]))
+        for best in np.argsort(-appeal)[:count]:
+            pairs[tuple(sorted((anchor, near[best])))] = appeal[best]
+    return np.array(sorted(pairs, key=pairs.__getitem__)[-_PAIRS:], int).reshape(-1, 2)
 
 
 def _features(images: Sequence[np.ndarray], chosen: np.ndarray) -> np.ndarray:

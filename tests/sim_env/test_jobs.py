@@ -1,0 +1,70 @@
+import math
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from sim_env.jobs import run_jobs
+from spinspace import InputError
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_every_result_comes_with_its_index(workers):
+    assert dict(run_jobs(math.sqrt, [4, 9, 16, 25, 36], workers=workers)) == {0: 2, 1: 3, 2: 4, 3: 5, 4: 6}
+
+
+def test_arguments_are_taken_only_as_needed_and_leaving_early_ends_the_workers():
+    before = set(psutil.Process().children())
+    arguments = iter([0] + [600] * 1000)
+    results = run_jobs(time.sleep, arguments, workers=2)
+    assert next(results) == (0, None)
+    results.close()
+    assert len(list(arguments)) > 990
+    assert set(psutil.Process().children()) <= before
+
+
+def test_a_jobs_error_is_raised_without_waiting_for_the_others():
+    with pytest.raises(ValueError, match="non-negative"):
+        list(run_jobs(time.sleep, [600, -1, 600], workers=2))
+
+
+def test_a_worker_that_dies_is_reported():
+    with pytest.raises(ChildProcessError, match="was killed"):
+        list(run_jobs(os._exit, [1], workers=2))
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_no_worker_outlives_its_parent(how):
+    script = (
+        "import time; from sim_env.jobs import run_jobs\n"
+        "for _ in run_jobs(time.sleep, [0, 600, 600], workers=2): print(flush=True)"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as parent:
+        parent.stdout.readline()
+        assert len(psutil.Process(parent.pid).children()) == 2
+        parent.send_signal(how)
+        # The workers share the pipe, which closes only when the last of them has gone.
+        parent.communicate(timeout=30)
+
+
+@pytest.mark.parametrize("workers", [0, -1, 1.5, 10_000])
+def test_bad_numbers_of_workers_are_refused(workers):
+    with pytest.raises(InputError, match="workers must be"):
+        list(run_jobs(abs, [1], workers=workers))
+
+
+def test_an_unreachable_scheduler_is_named(monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr("sim_env.jobs._CONNECT_SECONDS", 0.3)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        with pytest.raises(ConnectionError, match=f"cannot reach a Dask scheduler at {address}"):
+            list(run_jobs(abs, [1], scheduler=address))
