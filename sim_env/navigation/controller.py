@@ -92,10 +92,11 @@ class Controller:
         """Make the floor dear round whatever unmapped is near, so that the next plan prefers another way."""
         grid, near = self._scene.floor, self._strangers & (ranges < _BLOCKING_M)
         points = (x, y) + (ranges * (np.cos(BEARINGS + yaw), np.sin(BEARINGS + yaw))).T[near]
-        self._cost = self._cost.copy()
+        blocked = np.zeros_like(grid.free)
         reach = math.ceil(self._scene.radius / grid.resolution) + 1
         for row, column in zip(*np.maximum(grid.cells(points), reach), strict=True):
-            self._cost[row - reach : row + reach + 1, column - reach : column + reach + 1] = _BLOCKED_COST
+            blocked[row - reach : row + reach + 1, column - reach : column + reach + 1] = True
+        self._cost = self._cost + _BLOCKED_COST * blocked
 
     def _back_off(self, ranges: np.ndarray, frame: np.ndarray, pace: float) -> np.ndarray:
         """Reverse away from the goal, which lets someone out of a doorway, and then plan again."""

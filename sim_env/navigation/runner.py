@@ -51,10 +51,12 @@ class Runner:
             raise InputError(f"a policy is a callable or module:callable, not {policy!r:.60}")
         self._seed = setup.seed
         self._policy_for = functools.lru_cache(16)(functools.partial(_instance, policy))
-        options = {"observations": policy.observations} if hasattr(policy, "observations") else {}
+        needed = getattr(policy, "observations", ())
+        options = ({"observations": needed} if needed else {}) | dict(setup.options)
+        if needed and not set(needed) <= set(options["observations"]):
+            raise InputError(f"the policy needs the observations {', '.join(needed)}")
         self.envs = {
-            name: SpinNavEnv(pose_source=source, **options | dict(setup.options))
-            for name, source in setup.sources.items()
+            name: SpinNavEnv(pose_source=source, **options) for name, source in setup.sources.items()
         }
 
     def __call__(self, job: Job) -> Result:

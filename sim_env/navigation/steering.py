@@ -27,10 +27,11 @@ _WALL_SKIN_M, _PERSON_SKIN_M = 0.003, 0.05  # The room that it never gives up.
 _MAP_TOLERANCE_M = 0.12
 BRAKING_M = 0.15  # With less room ahead than this, it slows in proportion.
 _LEAST_MOVE_M = 0.02
+_PASSING_M = 0.1
 _NO_WAY = 1e9
 
 # What a metre of travel, a metre spent touching, and a radian of turn cost, in metres from the goal.
-_TRAVEL_COST, _WALL_COST, _PERSON_COST, _TURN_COST = 0.35, 2.0, 2.5, 0.06
+_TRAVEL_COST, _WALL_COST, _PERSON_COST, _TURN_COST = 0.15, 2.0, 2.5, 0.06
 
 
 @kernel
@@ -99,12 +100,11 @@ def _cost_of_run(
         for i in range(len(near)):
             square = (near[i, 0] - x) ** 2 + (near[i, 1] - y) ** 2
             wall, person = min(wall, square), min(person, square if near[i, 2] else 1e3)
-        spent += (stop - last) * (
-            _TRAVEL_COST
-            + _WALL_COST * max(1 - (math.sqrt(wall) - radius) / WALL_GAP_M, 0.0) ** 2
-            + _PERSON_COST * max(1 - (math.sqrt(person) - radius) / PERSON_GAP_M, 0.0) ** 2
-        )
-        least, last = min(least, spent + value_at(to_go, frame, x, y)), stop
+        grazing = _WALL_COST * max(1 - (math.sqrt(wall) - radius) / WALL_GAP_M, 0.0) ** 2
+        crowding = _PERSON_COST * max(1 - (math.sqrt(person) - radius) / PERSON_GAP_M, 0.0) ** 2
+        spent += (stop - last) * (_TRAVEL_COST + grazing + crowding)
+        # A run that ends beside someone has yet to get past them.
+        least, last = min(least, spent + _PASSING_M * crowding + value_at(to_go, frame, x, y)), stop
     return least
 
 
@@ -116,7 +116,8 @@ def safe_travel(ranges: np.ndarray, strangers: np.ndarray, radius: float, bearin
         if ranges[k] > radius + _PERSON_SKIN_M + BRAKING_M:
             continue
         keep = radius + (_PERSON_SKIN_M if strangers[k] else _WALL_SKIN_M)
-        along = ranges[k] * math.cos(max(abs(BEARINGS[k] - bearing) - HALF_SECTOR, 0.0))
+        apart = math.pi - abs(math.pi - abs(BEARINGS[k] - bearing))
+        along = ranges[k] * math.cos(max(apart - HALF_SECTOR, 0.0))
         inside = keep * keep - ranges[k] * ranges[k] + along * along
         if along > 0 and inside > 0:
             free = min(free, along - math.sqrt(inside))

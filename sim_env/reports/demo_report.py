@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ..demo import Tour
 
 EIGENIMAGES = 12
+_MISSED_COLOUR = "#c22f2f"
 
 
 def demo_report(tour: "Tour") -> str:
@@ -39,14 +40,11 @@ def _paths_chart(tour: "Tour") -> str:
     styles = zip(PATH_COLOURS.items(), (3, 1.3, 1), (3, 4, 2), strict=True)
     for path, ((label, colour), width, layer) in zip(tour.recording.paths, styles, strict=True):
         axes.plot(path[:, 0], path[:, 1], color=colour, linewidth=width, label=label, zorder=layer)
-    for leg, goal in zip(tour.legs, tour.goals, strict=True):
-        badge = {
-            "boxstyle": "circle,pad=0.25",
-            "fc": GOAL_COLOUR if leg.success else "#c22f2f",
-            "ec": "white",
-        }
+    for leg, (x, y) in zip(tour.legs, tour.goals, strict=True):
+        colour = GOAL_COLOUR if leg.success else _MISSED_COLOUR
+        axes.plot(x, y, "o", color=colour, markersize=13, markeredgecolor="white", zorder=5)
         axes.text(
-            *goal, str(leg.episode + 1), color="white", size=8, ha="center", va="center", bbox=badge, zorder=5
+            x, y, str(leg.episode + 1), color="white", size=8, ha="center", va="center_baseline", zorder=6
         )
     figure.legend(loc="outside upper center", ncols=3, frameon=False)
     return figure_uri(figure)
