@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
-from scenes.pictures import top_view
 
+from scenes.pictures import top_view
 from scenes.scene import Scene
 from spinspace.estimate import Estimate
 

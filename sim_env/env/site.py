@@ -8,7 +8,8 @@ import numpy as np
 
 import scenes
 import spinspace
-from scenes.scene import Scene, positive
+from scenes.scene import Scene
+from scenes.settings import positive
 from spinspace.errors import InputError
 
 from ..camera.camera import Camera

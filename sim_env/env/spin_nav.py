@@ -65,12 +65,13 @@ class SpinNavEnv(gymnasium.Env[Observation, np.ndarray], EzPickle):
         self.rig = rig_of(settings.rig)
         self._make_source = source_factory(settings.pose_source, settings.pose_noise)
         self.action_space = Box(-1, 1, (2,), np.float32)
-        self.observation_space = Dict({name: space_of(name, self.rig) for name in settings.observations})
+        self.observation_space: Any = Dict({name: space_of(name, self.rig) for name in settings.observations})
         self._vectors = Vectors(settings.observations)
         self._stages = Stages(settings, self.rig)
         self._scene_index, self._stage = 0, self._stages.first
         self.world = World(self.scene, settings.people)
         self._task: Task | None = None
+        self._frame: Frame | None = None
 
     @property
     def scene(self) -> Scene:
@@ -87,20 +88,18 @@ class SpinNavEnv(gymnasium.Env[Observation, np.ndarray], EzPickle):
 
     @property
     def task(self) -> Task:
-        if self._task is None:
-            raise gymnasium.error.ResetNeeded("the environment is closed, or has not been reset")
-        return self._task
+        return self._require_episode()
 
     @property
     def estimate(self) -> Estimate:
-        return self.task and self._belief.estimate
+        self._require_episode()
+        return self._belief.estimate
 
     @property
     def frame(self) -> Frame:
         """What the camera sees now. If nothing else uses it, it is drawn only when asked for."""
-        if self.task and self._frame is None:
-            self._look()
-        assert self._frame is not None
+        self._require_episode()
+        self._frame = self._frame or self._look()
         return self._frame
 
     def reset(
@@ -161,6 +160,11 @@ class SpinNavEnv(gymnasium.Env[Observation, np.ndarray], EzPickle):
         self._task = None
         self.world.close()
 
+    def _require_episode(self) -> Task:
+        if self._task is None:
+            raise gymnasium.error.ResetNeeded("the environment is closed, or has not been reset")
+        return self._task
+
     def _begin(self, start: Any, goal: Any, *rngs: np.random.Generator) -> None:
         task_rng, scene_rng, people_rng, belief_rng, camera_rng = rngs
         index, stage = self._stages.draw(scene_rng)
@@ -184,12 +188,10 @@ class SpinNavEnv(gymnasium.Env[Observation, np.ndarray], EzPickle):
         )
 
     def _sense(self) -> None:
-        self._frame: Frame | None = None
-        if self._uses_camera:
-            self._look()
+        self._frame = self._look() if self._uses_camera else None
         self._belief.update(self.world.robot.pose, self._frame)
 
-    def _look(self) -> None:
+    def _look(self) -> Frame:
         camera, world = self._stage.camera, self.world
         if self._unused_rngs:
             light_rng, camera_rng = self._unused_rngs
@@ -200,7 +202,7 @@ class SpinNavEnv(gymnasium.Env[Observation, np.ndarray], EzPickle):
 
                 camera.set_light(relight(self.scene, light_rng, self.settings.light_change).light)
         bodies = world.crowd.bodies if self.settings.people else None
-        self._frame = camera.render(world.robot.pose, bodies, world.robot.velocity)
+        return camera.render(world.robot.pose, bodies, world.robot.velocity)
 
     def _observe(self) -> Observation:
         names, task = self.settings.observations, self.task

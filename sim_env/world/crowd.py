@@ -1,7 +1,7 @@
 """People who walk about a scene, as bodies in a PyBullet world."""
 
 import math
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -40,7 +40,7 @@ class Crowd:
     def __init__(
         self, client: Any, scene: Scene, count: int = 4, seed: Any = 0, *, visible: bool = True
     ) -> None:
-        if not isinstance(count, Integral) or not 0 <= count <= MAX_PEOPLE:
+        if not isinstance(count, int | np.integer) or not 0 <= count <= MAX_PEOPLE:
             raise InputError(
                 f"the number of people must be a whole number from 0 to {MAX_PEOPLE}, not {count!r}"
             )

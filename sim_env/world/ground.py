@@ -43,14 +43,14 @@ class Ground(NamedTuple):
     y: float
     resolution: float
     marks: np.ndarray  # (rows, columns) uint8 scratch space, all zeros between calls
-    queue: np.ndarray  # int32 scratch space
+    queue: np.ndarray  # int64 scratch space
 
 
 def ground_of(scene: Scene) -> Ground:
     floor = scene.floor
     room = floor.clearance * (scene.walkable.free & (floor.clearance >= _LEAST_ROOM_M))
     room[[0, -1]] = room[:, [0, -1]] = 0  # The flood looks at its neighbours unchecked.
-    queue = np.empty(int(_FLOOD_AREA / floor.resolution**2) + 4, np.int32)
+    queue = np.empty(int(_FLOOD_AREA / floor.resolution**2) + 4, np.int64)
     x, y = map(float, floor.origin)
     return Ground(room, x, y, float(floor.resolution), np.zeros(room.shape, np.uint8), queue)
 

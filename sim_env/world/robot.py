@@ -60,11 +60,13 @@ class Robot:
 
     def _excess(self, dx: float, dy: float, obstacles: Iterable[int]) -> float:
         """The share of the move `(dx, dy)` to take back so that it presses into nothing."""
-        excess = 0.0
+        excess, start_x, start_y = 0.0, self.pose[0] - dx, self.pose[1] - dy
         for body in obstacles:
             for point in self._client.getClosestPoints(self.body, body, 0.0):
-                normal, distance = point[7], point[8]
-                approach = -(normal[0] * dx + normal[1] * dy)
+                (hit_x, hit_y, _), (normal_x, normal_y, _), distance = point[6:9]
+                approach = -(normal_x * dx + normal_y * dy)
                 if distance < 0 and approach > 1e-9:
                     excess = max(excess, (_SKIN_M - distance) / approach)
+                elif distance < -_SKIN_M and (hit_x - start_x) * dx + (hit_y - start_y) * dy > 0:
+                    excess = 1.0  # It has cut through a corner, and is on its way out.
         return min(excess, 1.0)

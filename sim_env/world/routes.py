@@ -94,7 +94,7 @@ def _flood(ground: Ground, me: Any, host_x: float, host_y: float) -> tuple[int, 
         cell = queue[done]
         done += 1
         if host_x < FAR_M and done % 4 == 0:
-            x, y = _centre(ground, np.int64(cell))
+            x, y = _centre(ground, cell)
             if (x - host_x) ** 2 + (y - host_y) ** 2 < (0.9 * TALKING_M) ** 2:
                 return count, cell
         for k in range(4):
@@ -110,7 +110,7 @@ def _roomy_cell(ground: Ground, me: Any, count: int, robot: tuple[float, float, 
     """The best of a few flooded cells: out in the open, and not under the robot's nose."""
     best, highest = 0, -1.0
     for _ in range(_CANDIDATES):
-        cell = np.int64(ground.queue[int(count * (0.3 + 0.7 * roll(me)))])
+        cell = ground.queue[int(count * (0.3 + 0.7 * roll(me)))]
         x, y = _centre(ground, cell)
         score = min(ground.room.reshape(-1)[cell], _ROOMY_M) + min(
             math.hypot(x - robot[0], y - robot[1]), 1.2

@@ -12,7 +12,7 @@ from .routes import TALKING_M, in_sight, plan_route
 from .specs import FAR_M, PERSON_RADIUS_M
 
 ROBOT_GAP_M = 0.1  # People keep this far from the robot's rim: two of its steps, so that it has time to stop.
-_PATIENCE_S = 4.0  # Someone whom it has cornered for this long gives up the gap, and squeezes past.
+_PATIENCE_S = 6.0  # Someone whom it has cornered for this long gives up the gap, and squeezes past.
 _APART_M = 2 * PERSON_RADIUS_M + 0.02
 _LONGEST_STAND_S = 12.0
 _TURN_RATE = 5.0

@@ -31,7 +31,11 @@ class World:
         self.client = Client()
         self._people = people
         self._rooms: dict[object, _Room] = {}
-        self._build(scene)
+        try:
+            self._build(scene)
+        except BaseException:
+            self.close()
+            raise
 
     @property
     def walls(self) -> list[int]:

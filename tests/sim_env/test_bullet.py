@@ -9,6 +9,7 @@ from spinspace import InputError
 
 
 def test_closing_twice_or_collecting_spares_the_client_that_reuses_the_id():
+    gc.collect()
     first = Client()
     number = first.id
     first.getNumBodies()
@@ -34,9 +35,8 @@ def test_a_users_world_is_borrowed_in_any_form_and_never_disconnected():
 
     with Client() as ours:
         theirs = BulletClient(bullet.DIRECT)
-        assert ours.id != 0 == theirs._client, "calls that name no client must reach the user's world"
         theirs.createMultiBody(1)
-        for form in (theirs, 0, bullet):
+        for form in (theirs, theirs._client):
             with Client.borrow(form) as borrowed:
                 assert borrowed.getNumBodies() == 1
         assert ours.getNumBodies() == 0
@@ -59,3 +59,14 @@ def test_an_absent_pybullet_is_named():
         "pip install pybullet"
         in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     )
+
+
+def test_calls_that_name_no_client_reach_the_users_world_even_if_ours_came_first():
+    code = """
+from sim_env.bullet import Client, library
+ours, pybullet = Client(), library()
+pybullet.connect(pybullet.DIRECT)
+pybullet.createMultiBody(1)
+print(ours.getNumBodies(), Client.borrow(pybullet).getNumBodies())
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "0 1\n"

@@ -102,7 +102,7 @@ def test_ramming_among_people_never_enters_the_mesh(lab, world_at):
     lines = np.concatenate(slices)[..., :2]
     points = (lines[:, :1] + np.linspace(0, 1, 200)[:, None] * (lines[:, 1:] - lines[:, :1])).reshape(-1, 2)
     assert contacts > 1000
-    assert 0.175 < cKDTree(points).query(places)[0].min() < 0.185
+    assert 0.177 < cKDTree(points).query(places)[0].min() < 0.185
 
 
 def test_changing_scene_leaves_no_wall_of_the_last(room, two_rooms, world_at, monkeypatch):
