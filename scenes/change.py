@@ -9,8 +9,8 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull
 
 from spinspace.errors import InputError
+from spinspace.floor import FloorGrid
 
-from .floor.walkable import find_floor
 from .lighting import light_map
 from .mesh import Mesh
 from .scene import Scene
@@ -73,15 +73,15 @@ def move_furniture(scene: Scene, rng: np.random.Generator, amount: float = 0.5) 
     """
     if not _checked(amount):
         return scene
-    pieces = _loose_pieces(scene.mesh)
+    pieces = loose_pieces(scene.mesh)
     if not pieces:
         raise InputError(f"{scene.name} has no separate pieces of furniture that could be moved")
     vertices, free = scene.mesh.vertices.copy(), scene.floor.free.copy()
     for number in rng.permutation(len(pieces))[: math.ceil(amount * len(pieces))]:
         vertices[pieces[number], :2] = _push(vertices[pieces[number], :2].astype(float), scene, free, rng)
     mesh = replace(scene.mesh, vertices=vertices)
-    floor, walkable = find_floor(mesh, scene.radius, scene.height)
-    return replace(scene, mesh=mesh, floor=floor, walkable=walkable)
+    anew = Scene.from_mesh(scene.name, mesh, radius=scene.radius, height=scene.height)
+    return replace(scene, mesh=mesh, floor=anew.floor, walkable=anew.walkable)
 
 
 def _checked(amount: float) -> float:
@@ -99,7 +99,7 @@ def _assumed_lamps(scene: Scene) -> np.ndarray:
     return np.column_stack([points[chosen], np.tile(ASSUMED_LAMP, (len(chosen), 1))])
 
 
-def _loose_pieces(mesh: Mesh) -> list[np.ndarray]:
+def loose_pieces(mesh: Mesh) -> list[np.ndarray]:
     """The vertices of each piece that stands alone on the floor and that a person could push."""
     parts = np.zeros(len(mesh.vertices), np.int32)
     parts[mesh.faces] = mesh.face_parts[:, None]
@@ -118,7 +118,7 @@ def _loose_pieces(mesh: Mesh) -> list[np.ndarray]:
         overlap = np.minimum(high, high[number]) - np.maximum(low, low[number])
         return ((overlap > (TOUCH, TOUCH, -TOUCH)).all(axis=1) & (high[:, 2] > STEP)).sum() == 1
 
-    return [pieces[number] for number in np.flatnonzero(loose) if alone(number)]
+    return [pieces[number] for number in np.flatnonzero(loose).tolist() if alone(number)]
 
 
 def _push(points: np.ndarray, scene: Scene, free: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -134,15 +134,17 @@ def _push(points: np.ndarray, scene: Scene, free: np.ndarray, rng: np.random.Gen
     def covers(offsets: np.ndarray, margin: float) -> np.ndarray:
         return (offsets @ sides[:, :2].T + sides[:, 2] < margin).all(axis=-1)
 
-    # The piece's own cells come free, except next to blocked ones, where a wall or a neighbour may share them.
+    # The piece's own cells come free, except beside blocked ones: a wall or a neighbour may share those.
     own = covers(cells, grid.resolution)
     clear = before | (own & ~ndimage.binary_dilation(~before & ~own, iterations=2))
+    way = FloorGrid(before | own, tuple(cells[0, 0] - grid.resolution / 2), grid.resolution)
     for _ in range(ATTEMPTS):
         bearing, turn = rng.uniform(0, math.tau), rng.uniform(-WIDEST_TURN, WIDEST_TURN)
         shift = rng.uniform(0.25, 1) * FARTHEST_MOVE * np.array((math.cos(bearing), math.sin(bearing)))
         rotation = np.array(((math.cos(turn), -math.sin(turn)), (math.sin(turn), math.cos(turn))))
         taken = covers((cells - shift) @ rotation, grid.resolution)
-        if not (taken & ~clear).any() and _stays_connected(before, clear & ~taken, scene):
+        fits = way.in_sight((0, 0), shift) and not (taken & ~clear).any()
+        if fits and _stays_connected(before, clear & ~taken, scene):
             free[window] = clear & ~taken
             return (points - centre) @ rotation.T + centre + shift
     return points

@@ -23,7 +23,7 @@ def light_map(mesh: Mesh, lamps: np.ndarray) -> LightMap:
     low, high = mesh.vertices[:, :2].min(axis=0).astype(float), mesh.vertices[:, :2].max(axis=0)
     resolution = max(RESOLUTION, float((high - low).max()) / MOST_CELLS_A_SIDE)
     xs, ys = (
-        np.arange(low[i] + resolution / 2, high[i] + resolution, resolution, np.float32) for i in (0, 1)
+        np.arange(low[i] + resolution / 2, high[i] + resolution, resolution, dtype=np.float32) for i in (0, 1)
     )
     walls = wall_lines(mesh)
     direct = np.zeros((3, len(ys), len(xs)), np.float32)

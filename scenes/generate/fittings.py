@@ -1,15 +1,17 @@
 """What hangs on walls or lies flat. These are part of the building, so they never move."""
 
+from functools import partial
+
 from ..mesh import Material
 from . import textures
 from .furniture import BLACK, CHINA, STEEL, Piece, piece
 from .sketch import Paint, Sketch
 
 NOTES = (
-    "x' = Rx + t\nA v = k v\ncheck gain!",
+    "",
     "Mon  review\nWed  tests\nFri  demo",
     "To do\n- order parts\n- report",
-    "",
+    "x' = Rx + t\nA v = k v\ncheck gain!",
 )
 
 
@@ -38,7 +40,7 @@ def whiteboard(sketch: Sketch, width: float, depth: float, height: float) -> Non
 def sign(text: str, width: float, raised: float, ground: tuple[int, int, int]) -> Piece:
     """White letters on a lit sign, twice as wide as high."""
     face = textures.lettering(text, (255, 255, 255), ground, lit=False)
-    return Piece(lambda *size: _board(*size, face), (width, width), 0.01, width / 2, raised, 0)
+    return Piece(partial(_board, face=face), (width, width), 0.01, width / 2, raised, 0)
 
 
 def exit_sign() -> Piece:

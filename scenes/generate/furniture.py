@@ -29,9 +29,9 @@ class Piece:
 
 
 def piece(
-    width: Span, depth: float, height: float, raised: float = 0, access: float = 0.5
+    width: Span, depth: float, height: float, raised: float = 0, access: float = 0.5, fixed: bool = False
 ) -> Callable[[Draw], Piece]:
-    return lambda draw: Piece(draw, width, depth, height, raised, access)
+    return lambda draw: Piece(draw, width, depth, height, raised, access, fixed)
 
 
 def wood(sketch: Sketch) -> Paint:
@@ -208,13 +208,13 @@ def fridge(sketch: Sketch, width: float, depth: float, height: float) -> None:
     _cupboard(sketch, (0, width), (0, depth), (0, height), sketch.pick((CHINA, STEEL)), 1, 2)
 
 
-@piece((1.5, 1.7), 0.72, 0.56)
+@piece((1.5, 1.7), 0.72, 0.56, fixed=True)
 def bath(sketch: Sketch, width: float, depth: float, height: float) -> None:
     sketch.box((0, width), (0, depth), (0, height), CHINA)
     sketch.level((0.08, width - 0.08), (0.08, depth - 0.08), height + 0.005, Paint((188, 200, 206)))
 
 
-@piece((0.42, 0.42), 0.66, 0.82)
+@piece((0.42, 0.42), 0.66, 0.82, fixed=True)
 def toilet(sketch: Sketch, width: float, depth: float, height: float) -> None:
     sketch.turned(width / 2, 0.26, ((0.14, 0), (0.14, 0.2), (0.21, 0.42)), CHINA, sides=8)
     sketch.box((0, width), (0.46, depth), (0, height), CHINA)

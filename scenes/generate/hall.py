@@ -60,10 +60,10 @@ def hall(sketch: Sketch) -> list[Room]:
     mural = Piece(fittings.picture.draw, (4, 4), 0.01, 2.8, raised=2.6)
     for side, along in ((EAST, 13.5), (NORTH, 27), (WEST, 18.5)):
         room.put(sketch, mural, side, along)
-    for out in (4, 9.5, 15):
-        room.put(sketch, furniture.sofa, WEST, out, out=1.2)
-        room.put(sketch, furniture.low_table, WEST, out + 0.6, out=2.7)
-        room.put(sketch, furniture.table, EAST, out + 7, out=2.6)
+    for along in (4, 9.5, 15):
+        room.put(sketch, furniture.sofa, WEST, along, out=1.2)
+        room.put(sketch, furniture.low_table, WEST, along + 0.6, out=2.7)
+        room.put(sketch, furniture.table, EAST, along + 7, out=2.6)
     for piece, count in (
         (furniture.bench, 7), (furniture.plant, 12), (fittings.notice_board, 6), (furniture.locker, 3),
         (furniture.waste_bin, 4), (fittings.picture, 6), (fittings.extinguisher, 3),

@@ -34,7 +34,7 @@ def office(sketch: Sketch) -> list[Room]:
         (2.4, 2.4),
     )
     ceiling = Paint((214, 214, 210), textures.surface("ceiling"), (2.4, 2.4))
-    layouts = rng.integers(1 << 30, size=2)
+    layouts = rng.integers(1 << 30, size=2).tolist()
     for room in rooms:
         if room.kind != "corridor":
             add_windows(sketch, room, rooms, 3.4, window)

@@ -41,7 +41,7 @@ class Sketch:
         self._details: list[tuple[float, ...]] = []
 
     def pick(self, options: Sequence[Any]) -> Any:
-        return options[self.rng.integers(len(options))]
+        return options[int(self.rng.integers(len(options)))]
 
     def move_to(self, x: float, y: float, yaw: float = 0, z: float = 0, furniture: bool = False) -> None:
         """Draw what follows in this frame, as a new piece of furniture or as part of the building."""

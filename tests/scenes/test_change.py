@@ -48,10 +48,10 @@ def test_half_of_the_floor_is_darkened(lab, scan):
         assert np.isclose(ratio, 1).mean() == pytest.approx(0.43, abs=0.12)
 
 
-@pytest.mark.parametrize("name", ["lab", "apartment:1", "apartment:2", "office:2"])
-def test_furniture_moves_rigidly_through_no_wall_and_blocks_no_room(name):
+@pytest.mark.parametrize(("name", "seed"), [("lab", 0), ("lab", 1), ("apartment:1", 2), ("office:2", 3)])
+def test_furniture_moves_rigidly_through_no_wall_and_blocks_no_room(name, seed):
     scene = scenes.load(name)
-    moved = move_furniture(scene, np.random.default_rng(0), 1)
+    moved = move_furniture(scene, np.random.default_rng(seed), 1)
     mesh, shifted = scene.mesh, (moved.mesh.vertices != scene.mesh.vertices).any(axis=1)
     parts = np.unique(mesh.face_parts[shifted[mesh.faces].any(axis=1)])
     assert len(parts) >= 5
@@ -61,9 +61,9 @@ def test_furniture_moves_rigidly_through_no_wall_and_blocks_no_room(name):
         corners = np.unique(mesh.faces[mesh.face_parts == part])
         old, new = mesh.vertices[corners], moved.mesh.vertices[corners]
         assert pdist(new) == pytest.approx(pdist(old), abs=1e-4)
-        # Nothing of the building lies between the piece's middle and its corners.
+        # Nothing of the building lies between where the piece's middle was and where its corners are.
         ends = new * (1, 1, 0) + (0, 0, 0.08)
-        starts = np.tile(ends.mean(axis=0), (len(ends), 1))
+        starts = np.tile((*(old.min(axis=0) + old.max(axis=0))[:2] / 2, 0.08), (len(ends), 1))
         hits, rays, _ = shell.ray.intersects_location(starts, ends - starts, multiple_hits=False)
         assert (np.linalg.norm(hits - starts[0], axis=1) > np.linalg.norm(ends - starts, axis=1)[rays]).all()
         assert not moved.is_free(new[new[:, 2] < 0.8, :2]).any()
