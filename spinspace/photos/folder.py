@@ -9,11 +9,12 @@ import numpy as np
 
 from ..errors import InputError
 from ..optics import Optics, mirror_named
+from ..optics.calibrated import Calibrated
 from ..optics.calibration_files import read_settings_text
 from ..pose import wrap
 from ..storage.atomic import StrPath
 from .consistency import Reading, check_consistency
-from .images import image_size, optics_of_panorama, read_panorama
+from .images import image_size, optics_of_panorama, read_panorama, with_rim
 from .matching import match_images
 from .table import read_table
 
@@ -75,7 +76,7 @@ def read_photos(
     paths, found = match_images(folder, table._replace(poses=np.column_stack((x, y, unit.radians(yaw)))))
     if optics is None and (folder / OPTICS_FILE).is_file():
         optics = folder / OPTICS_FILE
-    optics = _optics_for(paths[0], optics)
+    optics = _optics_for(paths, optics)
     optics = dataclasses.replace(optics, mirrored=optics.mirrored or mirrored)
     images, mask = Panoramas(paths, optics), read_panorama(paths[0], optics)[1]
 
@@ -104,11 +105,12 @@ def _find_table(folder: Path) -> Path:
     raise FileNotFoundError(f"{folder} has no poses.csv: name its CSV or TUM table of poses with --poses")
 
 
-def _optics_for(image: Path, given: Optics | StrPath | None) -> Optics:
+def _optics_for(paths: list[Path], given: Optics | StrPath | None) -> Optics:
     if given is None:
-        return optics_of_panorama(image)
+        return optics_of_panorama(paths[0])
     if isinstance(given, Optics):
         return given
     if Path(given).is_file() and "spinspace-optics" in read_settings_text(Path(given)):
         return Optics.load(given)
-    return Optics(mirror=mirror_named(given, image_size(image)))
+    mirror = mirror_named(given, image_size(paths[0]))
+    return Optics(mirror=with_rim(mirror, paths) if isinstance(mirror, Calibrated) else mirror)

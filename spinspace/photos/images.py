@@ -1,5 +1,6 @@
 """Image files as arrays, and as the panoramas that given optics make of them."""
 
+import dataclasses
 import math
 import warnings
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from PIL import Image, ImageOps
 
 from ..errors import InputError
 from ..optics import Optics
+from ..optics.calibrated import Calibrated
 from ..optics.mirror import MAX_IMAGE_PIXELS
 from ..storage.atomic import StrPath
 
@@ -18,6 +20,7 @@ FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "PPM")
 SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".ppm", ".pgm"}
 _WIDEST_PANORAMA = 1024
 _NARROWEST_ASPECT = 1.5
+_DARK_SHARE = 0.2
 
 
 @contextmanager
@@ -74,6 +77,23 @@ def optics_of_panorama(path: StrPath) -> Optics:
     shrink = math.ceil(width / _WIDEST_PANORAMA)
     elevation = math.degrees(math.atan(math.pi * height / width))
     return Optics(round(width / shrink), max(1, round(height / shrink)), (-elevation, elevation))
+
+
+def with_rim(mirror: Calibrated, paths: list[Path]) -> Calibrated:
+    """The calibration with the rim that its file does not record: beyond it, every photo is dark."""
+    radii = np.arange(math.ceil(mirror.outer_radius))
+    circles = complex(*mirror.centre) + np.outer(radii, np.exp(1j * np.linspace(0, math.tau, 90)))
+    pixels = np.stack((circles.real, circles.imag), axis=-1).round().astype(int)
+    inside = mirror.in_frame(pixels)
+    brightest = np.zeros(circles.shape)
+    for path in paths[:: math.ceil(len(paths) / 8)]:
+        if (ring := np.atleast_3d(read_image(path))).shape[:2] != mirror.size:
+            return mirror
+        columns, rows = pixels[inside].T
+        brightest[inside] = np.maximum(brightest[inside], ring[rows, columns].mean(axis=-1))
+    level = brightest.sum(axis=1) / np.maximum(inside.sum(axis=1), 1)
+    rim = radii[level >= _DARK_SHARE * level.max()][-1]
+    return dataclasses.replace(mirror, radii=(0, rim)) if radii[-1] / 3 < rim < radii[-1] - 2 else mirror
 
 
 def read_panorama(path: StrPath, optics: Optics) -> tuple[np.ndarray, np.ndarray | None]:

@@ -178,3 +178,12 @@ def test_real_photos_pass_and_their_mirror_images_do_not(real_data):
     assert len(read_photos(real_data / "photos" / "cyberzoo")) == 176
     with pytest.raises(InputError, match="leave out --mirrored"):
         read_photos(real_data / "photos" / "cyberzoo", mirrored=True)
+
+
+@pytest.mark.real_data
+def test_rows_past_a_real_mirrors_rim_are_masked(real_data, tmp_path):
+    folder = real_data / "photos" / "ocamcalib"
+    (tmp_path / "poses.csv").write_text("image,x,y,yaw\ntest_catadioptric.jpg,0,0,0\n")
+    photos = read_photos(folder, tmp_path / "poses.csv", folder / "calib_results_catadioptric.txt")
+    assert 445 < photos.optics.mirror.outer_radius < 460
+    assert not photos.masks[0, :4].any() and photos.masks[0, 12:].all()

@@ -31,7 +31,8 @@ def read(tmp_path):
         "sep=;\nimage;x;y;yaw\na.png;1,5;-2,25;0,5\nb é.png;0;3;-1\n",
         'image,x,y,yaw\na.png,"1,5","-2,25","0,5"\nb é.png,0,3,-1\n',
         "Yaw, Y, Notes, File Name, X\n0.5, -2.25, first, a.png, 1.5\n-1, 3, , b é.png, 0",
-        "Survey, 3rd floor,,,\n,,,\nimage,x,y,yaw,\n\na.png,1.5,\N{MINUS SIGN}2.25,5E-1,\n,,,\nb é.png,0,3,-1,\n,,,\n",
+        "Survey, 3rd floor,,,\n,,,\nimage,x,y,yaw,\n\n"
+        "a.png,1.5,\N{MINUS SIGN}2.25,5E-1,\n,,,\nb é.png,0,3,-1,\n,,,\n",
         ",image,x (cm),Y [mm],heading (rad)\n0,a.png,150,-2250,0.5\n1,b é.png,0,3000,-1\n",
         "# image x y yaw\n" + CLEAN.partition("\n")[2],
         CLEAN.partition("\n")[2],
