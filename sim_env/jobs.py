@@ -130,6 +130,8 @@ def _stoppable(function: Callable[[Argument], Result], argument: Argument) -> Re
 def _cluster(address: str) -> Iterator[Pool]:
     distributed = require_extra("distributed", "dask")
     try:
+        # A client that is given a malformed address takes seconds to fail, and then cannot close.
+        distributed.comm.get_address_host_port(address)
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, RuntimeError) as error:
         raise ConnectionError(f"cannot reach a Dask scheduler at {address}: {error}") from error

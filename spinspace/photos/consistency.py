@@ -117,7 +117,7 @@ def _features(images: Sequence[np.ndarray], chosen: np.ndarray) -> np.ndarray:
     small = np.zeros((len(chosen), _ROWS, _COLUMNS), np.float32)
     for slot, index in enumerate(chosen):
         image = Image.fromarray(grey(images[index]))
-        small[slot] = image.resize((_COLUMNS, _ROWS), Image.Resampling.BILINEAR)
+        small[slot] = np.asarray(image.resize((_COLUMNS, _ROWS), Image.Resampling.BILINEAR))
     # What is fixed to the robot, such as the mirror's holder, would say that it never turns.
     small -= small.sum(axis=0) / max(len(chosen), 1)
     cycles = np.arange(_COLUMNS // 2 + 1)

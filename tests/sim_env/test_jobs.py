@@ -68,3 +68,5 @@ def test_an_unreachable_scheduler_is_named(monkeypatch):
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         with pytest.raises(ConnectionError, match=f"cannot reach a Dask scheduler at {address}"):
             list(run_jobs(abs, [1], scheduler=address))
+    with pytest.raises(ConnectionError, match="invalid literal"):
+        list(run_jobs(abs, [1], scheduler="tcp://127.0.0.1:port"))
