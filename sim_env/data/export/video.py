@@ -19,12 +19,13 @@ def write(data: Dataset, path: Path, progress: Progress) -> None:
     # Players need colour at half resolution, and so even sides. Enlarging keeps each pixel's own colour.
     zoom = 2 * math.ceil(_LEAST_WIDTH / 2 / data.optics.width)
     with av.open(str(path), "w", format=_CONTAINERS[suffix]) as video:
-        rate = round(1 / data.manifest["frame_seconds"])
-        stream = video.add_stream("libx264", rate=rate, options={"crf": "20", "preset": "superfast"})
-        stream.width, stream.height, stream.pix_fmt = (
-            zoom * data.optics.width,
-            zoom * data.optics.height,
-            "yuv420p",
+        stream = video.add_stream(
+            "libx264",
+            rate=round(1 / data.manifest["frame_seconds"]),
+            options={"crf": "20", "preset": "superfast"},
+            width=zoom * data.optics.width,
+            height=zoom * data.optics.height,
+            pix_fmt="yuv420p",
         )
         for index, image in enumerate(data.images):
             frame = av.VideoFrame.from_ndarray(
