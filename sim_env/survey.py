@@ -29,7 +29,7 @@ class Views(NamedTuple):
     poses: np.ndarray
     masks: np.ndarray | None
     optics: "spinspace.Optics"
-    floor: "spinspace.FloorGrid"
+    floor: "spinspace.FloorGrid | None"
 
 
 class _Panoramas(Sequence[np.ndarray]):
