@@ -107,7 +107,7 @@ class Camera:
             self._bodies = bodies
 
     def _rolled_view(self, x: float, y: float, yaw: float) -> tuple[np.ndarray, int]:
-        """A view within a column of heading 0, and the whole columns left over: turning is exactly rolling."""
+        """A view within a column of heading 0, and the columns left over: turning is exactly rolling."""
         if not self._imager.symmetric:
             return self._view(x, y, yaw), 0
         width = self.rig.width

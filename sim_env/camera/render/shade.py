@@ -42,9 +42,7 @@ from .textures import LIT, bilinear, bordered, channels, filtered
 # codes (a pixel, above one bit for each sample covered) and as triangles.
 _TILE_CODES, _TILE_TRIANGLES, _CODES, _TRIANGLES = 0, 128, 256, 1280
 _BATCH = 512
-_UNIT_GAIN = 128
-# Brightness by a surface's normal on the viewer's side: floors 1, ceilings 0.88, and each wall its own.
-_AMBIENT, _SUN, _LEVEL_BONUS = 0.84, (0.10, 0.05, 0.06), 0.10
+UNIT_GAIN = 128
 
 
 class Light(NamedTuple):
@@ -55,9 +53,14 @@ class Light(NamedTuple):
 def pack_light(light: LightMap | None) -> Light:
     if light is None:
         return Light(np.zeros((0, 0), np.int32), np.zeros(0, np.float32))
-    gain = np.clip(np.rint(light.gain * _UNIT_GAIN), 0, 255).astype(np.uint8)
+    gain = np.clip(np.rint(light.gain * UNIT_GAIN), 0, 255).astype(np.uint8)
     numbers = *light.origin, 1 / light.resolution, *gain.shape[1::-1]
     return Light(bordered(gain), np.array(numbers, np.float32))
+
+
+def direction_shade(x: Any, y: Any, z: Any) -> Any:
+    """Brightness by a surface's normal on the viewer's side: floors 1, ceilings 0.88, each wall its own."""
+    return 0.84 + 0.10 * x + 0.05 * y + (0.06 + 0.10 * z) * z
 
 
 class Surface(NamedTuple):
@@ -170,7 +173,7 @@ def _plain_colour(layer: Any, surface: Surface, record: Any) -> tuple[Vector, An
     """Vertex colours shaded by direction, the materials, and whether any has a texture."""
     a, b, c = (channels(word.as_int()) for word in record[7:10])
     material = layer.materials.gather(record[10].as_int() * 4, 4)
-    shade = fma(surface.normal.z * surface.normal.z, _LEVEL_BONUS, surface.normal.dot(_SUN) + _AMBIENT)
+    shade = direction_shade(*surface.normal)
     colour = a.along(b - a, surface.weights[0]).along(c - a, surface.weights[1])
     return colour * where((material[1] & LIT) > 0, shade, 1.0), tuple(material), (material[0] > 0).any()
 
@@ -196,7 +199,7 @@ def _lit(light: Any, surface: Surface, colour: Vector) -> Vector:
         for axis in range(2)
     )
     gain = bilinear(light.texels, 0, numbers[3].to_int() + 2, x, y)
-    return Vector(*(a * b for a, b in zip(colour, gain * (1 / _UNIT_GAIN), strict=True)))
+    return Vector(*(a * b for a, b in zip(colour, gain * (1 / UNIT_GAIN), strict=True)))
 
 
 @vectorised

@@ -1,0 +1,59 @@
+"""The bodies of a PyBullet world that never move, as a scene to survey."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from scenes.mesh import Mesh
+from scenes.scene import Scene
+from scenes.settings import ROBOT_HEIGHT, ROBOT_RADIUS
+from spinspace.errors import InputError
+
+from ..bullet import Client
+from ..camera.frame import Label
+from .contents import Contents, body_ids, link_poses
+from .shapes import pose_matrix
+
+
+def scene_from(
+    client: Any, *, exclude: Collection[int] = (), radius: float = ROBOT_RADIUS, height: float = ROBOT_HEIGHT
+) -> Scene:
+    """The scene, in the world's own frame, of the bases without mass and the links fixed to them.
+
+    People and the bodies in `exclude` are left out. The floor must lie at z = 0. `radius` and `height` are
+    the robot's.
+    """
+    world = Client.borrow(client)
+    contents = Contents(world, {})
+    resting = [
+        body for body in body_ids(world) if body not in exclude and not world.getDynamicsInfo(body, -1)[0]
+    ]
+    contents.update(
+        [body for body in resting if contents.label(body, 0) in (Label.BUILDING, Label.FURNITURE)]
+    )
+    meshes = []
+    for number, body in contents.known.items():
+        links = [link for link in body.meshes if _is_fixed(world, number, link)]
+        part = 0 if body.signature.label == Label.BUILDING else number + 1
+        for link, pose in zip(links, link_poses(world, number, links), strict=True):
+            mesh = body.meshes[link].transformed(pose_matrix(pose[:3], pose[3:]))
+            meshes.append(replace(mesh, face_parts=np.full_like(mesh.face_parts, part)))
+    if not meshes:
+        raise InputError(
+            "this PyBullet world has no static body to make a scene of: give its floor a mass of 0"
+        )
+    try:
+        return Scene.from_mesh("PyBullet world", Mesh.join(meshes), radius=radius, height=height)
+    except InputError as error:
+        raise InputError(f"this PyBullet world, whose floor must lie at z = 0: {error}") from error
+
+
+def _is_fixed(client: Client, body: int, link: int) -> bool:
+    while link >= 0:
+        joint = client.getJointInfo(body, link)
+        if joint[2] != client.JOINT_FIXED:
+            return False
+        link = joint[16]
+    return True
