@@ -1,0 +1,59 @@
+"""`spinspace build`: make a map."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from . import photo_options as photos
+from . import scene_options as scenes
+from .output import JsonOption, progress_bar, show
+from .rig_options import RigOption
+
+
+def build(
+    source: photos.SourceArgument,
+    out: Annotated[Path, typer.Option("--out", help="The map file. It may replace an earlier map.")],
+    spacing: Annotated[
+        float | None, typer.Option(help="Metres between surveyed places; by default 0.3, or every photo.")
+    ] = None,
+    components: Annotated[int | None, typer.Option(help="Eigenimages for projection and hypotheses.")] = None,
+    rig: RigOption = None,
+    up: scenes.UpOption = None,
+    scale: scenes.ScaleOption = None,
+    storey: scenes.StoreyOption = None,
+    radius: scenes.RadiusOption = None,
+    height: scenes.HeightOption = None,
+    poses: photos.PosesOption = None,
+    optics: photos.OpticsOption = None,
+    degrees: photos.DegreesOption = None,
+    clockwise: photos.ClockwiseOption = None,
+    mirrored: photos.MirroredOption = None,
+    scene: photos.DatasetSceneOption = None,
+    split: photos.SplitOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Build a map from a scene, a dataset or a folder of photos."""
+    from spinspace.map import is_map
+
+    from ..evaluation.sources import build_map, open_source
+
+    if out.exists() and not is_map(out):
+        raise FileExistsError(f"{out} is not a Spinspace map, so it is not replaced: choose another name")
+    options = scenes.given(
+        up=up, scale=scale, storey=storey, radius=radius, height=height, scene=scene, split=split,
+        poses=poses, optics=optics, degrees=degrees, clockwise=clockwise, mirrored=mirrored,
+    )  # fmt: skip
+    opened = open_source(source, **options)
+    with progress_bar() as progress:
+        built = build_map(opened, rig, spacing, components, progress)
+    built.save(out)
+    rows, columns = built.shape
+    result = {
+        "map": str(out),
+        "places": len(built.poses),
+        "width": columns,
+        "height": rows,
+        "bytes": out.stat().st_size,
+    }
+    show(result, as_json)

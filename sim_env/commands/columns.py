@@ -1,0 +1,9 @@
+"""Tables for the terminal."""
+
+from collections.abc import Sequence
+
+
+def as_columns(rows: Sequence[Sequence[str]]) -> str:
+    """The first column set to the left, and the others to the right."""
+    first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return "\n".join("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], others)]) for row in rows)

@@ -1,0 +1,28 @@
+"""The options of every command that reads a folder of photos or a dataset."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+SourceArgument = Annotated[
+    str,
+    typer.Argument(metavar="SOURCE", help="A built-in scene, a mesh file, a dataset or a folder of photos."),
+]
+PosesOption = Annotated[
+    Path | None, typer.Option("--poses", help="The photos' poses, CSV or TUM; by default the folder's table.")
+]
+OpticsOption = Annotated[
+    Path | None, typer.Option("--optics", help="The calibration of ring images, or a saved optics.json.")
+]
+DegreesOption = Annotated[bool | None, typer.Option("--degrees", help="The table's headings are in degrees.")]
+ClockwiseOption = Annotated[
+    bool | None, typer.Option("--clockwise", help="The table's headings grow clockwise.")
+]
+MirroredOption = Annotated[
+    bool | None, typer.Option("--mirrored", help="The photos are flipped left to right.")
+]
+DatasetSceneOption = Annotated[str | None, typer.Option("--scene", help="Use one scene of a dataset.")]
+SplitOption = Annotated[
+    str | None, typer.Option("--split", help="Use one split of a dataset: train or test.")
+]

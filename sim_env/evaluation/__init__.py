@@ -1,0 +1,1 @@
+"""How well single frames are located: the grid protocol, cross-validation, sweeps and their report."""

@@ -1,0 +1,228 @@
+"""Put every query to every method, under every condition."""
+
+import math
+import os
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from spinspace import Estimate, Map
+from spinspace.baselines import BASELINES
+from spinspace.errors import InputError
+from spinspace.storage.atomic import StrPath
+
+from ..camera.rig import Rig
+from ..jobs import open_pool
+from ..progress import Progress, silent
+from ..survey import Views
+from .disturbances import disturb
+from .protocols import PIXELS, Batch, CrossValidation, GridProtocol, Protocol, Query
+from .scores import Answers
+from .settings import MAP_METHODS, SWEEPS, Condition, EvaluationSettings
+from .sources import open_source, refuse_rig
+
+if TYPE_CHECKING:
+    from scenes import Scene
+
+# A survey up to this size is kept in memory, to spare reading it again for each method.
+_KEPT_BYTES = 256 << 20
+
+Locator = Callable[[np.ndarray, np.ndarray | None], Estimate | np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """`answers[condition][method]`, for every condition that the settings call for."""
+
+    protocol: Protocol
+    settings: EvaluationSettings
+    answers: dict[Condition, dict[str, Answers]]
+
+    @property
+    def clean(self) -> dict[str, Answers]:
+        return self.answers[self.settings.condition]
+
+    @property
+    def occluded(self) -> dict[str, Answers]:
+        return self.answers[self.settings.occluded]
+
+    def metrics(self) -> dict[str, Any]:
+        """All figures as JSON values. The first method's clean scores also stand at the top level."""
+        settings, method = self.settings, self.settings.methods[0]
+
+        def scores(answers: dict[str, Answers]) -> dict[str, Any]:
+            return {name: answers[name].scores() for name in settings.methods}
+
+        return {
+            **self.protocol.describe(settings.condition),
+            "queries": len(self.clean[method].truth),
+            "method": method,
+            **self.clean[method].scores(),
+            "clean": scores(self.clean),
+            "occluded": scores(self.occluded),
+            "sweeps": {
+                sweep: [
+                    {"value": getattr(condition, sweep), "methods": scores(self.answers[condition])}
+                    for condition in settings.along(sweep)
+                ]
+                for sweep in settings.sweeps
+            },
+            "settings": asdict(settings),
+        }
+
+
+class _Job(NamedTuple):
+    """Conditions that share one survey and one map, and some of the queries that they hold out."""
+
+    protocol: Protocol
+    methods: tuple[str, ...]
+    conditions: list[Condition]
+    batches: list[Batch]
+
+
+def evaluate(
+    source: "StrPath | Scene | Views",
+    settings: EvaluationSettings | None = None,
+    *,
+    rig: Any = None,
+    cell: float | None = None,
+    workers: int = 1,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+) -> Evaluation:
+    """Follow the grid protocol in a scene, through `rig`, or cross-validate recorded views in `cell`s.
+
+    Apart from its times, the result is the same for any number of workers.
+    """
+    protocol = _protocol(open_source(source) if isinstance(source, str | os.PathLike) else source, rig, cell)
+    settings = _with_possible_sweeps(settings or EvaluationSettings(), protocol)
+    with open_pool(workers, scheduler) as pool:
+        jobs = _jobs(protocol, settings, workers)
+        total, done = sum(map(_size, jobs)), 0
+
+        def advance(count: int) -> None:
+            nonlocal done
+            done += count
+            progress("locating", done, total)
+
+        advance(0)
+        results = {}
+        # Only a job in this process can report while it runs.
+        for index, result in pool.run(_run if pool.executor else partial(_run, advance=advance), jobs):
+            results[index] = result
+            advance(_size(jobs[index]) if pool.executor else 0)
+    parts: dict[Condition, dict[str, list[Answers]]] = defaultdict(lambda: defaultdict(list))
+    for index in range(len(jobs)):
+        for condition, method, answers in results[index]:
+            parts[condition][method].append(answers)
+    joined = {
+        key: {method: Answers.join(each) for method, each in value.items()} for key, value in parts.items()
+    }
+    return Evaluation(protocol, settings, joined)
+
+
+def _protocol(source: "Scene | Views", rig: Any, cell: float | None) -> Protocol:
+    if isinstance(source, Views):
+        refuse_rig(rig)
+        return CrossValidation(source, cell)
+    if cell is not None:
+        raise InputError("--cell applies only to a dataset or photos: a scene is not cross-validated")
+    return GridProtocol(source, Rig.from_options(rig))
+
+
+def _with_possible_sweeps(settings: EvaluationSettings, protocol: Protocol) -> EvaluationSettings:
+    impossible = {name: "needs a scene, not photos" for name, sweep in SWEEPS.items() if sweep.needs_scene}
+    if isinstance(protocol, GridProtocol):
+        from scenes.change import loose_pieces
+
+        asked = {"all", "furniture"} & set(settings.sweeps)
+        stuck = asked and not loose_pieces(protocol.scene.mesh)
+        impossible = (
+            {"furniture": f"needs separate pieces, and {protocol.scene.name} has none"} if stuck else {}
+        )
+    for name in settings.sweeps:
+        if name in impossible:
+            raise InputError(f"the {name} sweep {impossible[name]}")
+    sweeps = [name for name in SWEEPS if name not in impossible and {name, "all"} & set(settings.sweeps)]
+    return replace(settings, sweeps=tuple(sweeps), methods=tuple(dict.fromkeys(settings.methods)))
+
+
+def _jobs(protocol: Protocol, settings: EvaluationSettings, workers: int) -> list[_Job]:
+    swept = [condition for sweep in settings.sweeps for condition in settings.along(sweep)]
+    by_map, by_fold = defaultdict(list), defaultdict(list)
+    for condition in dict.fromkeys([settings.condition, settings.occluded, *swept]):
+        by_map[condition.spacing, condition.components].append(condition)
+    for batch in protocol.batches(settings.queries, settings.seed):
+        by_fold[batch.fold].append(batch)
+    # Each job builds its own map, so queries are split no further than it takes to keep all workers busy.
+    jobs = []
+    for conditions in by_map.values():
+        weight = len(conditions) / sum(map(len, by_map.values())) / len(by_fold)
+        for batches in by_fold.values():
+            size = math.ceil(len(batches) / math.ceil(weight * workers))
+            starts = range(0, len(batches), size)
+            jobs += [
+                _Job(protocol, settings.methods, conditions, batches[start : start + size])
+                for start in starts
+            ]
+    return jobs
+
+
+def _size(job: _Job) -> int:
+    return len(job.methods) * len(job.conditions) * sum(len(batch.items) for batch in job.batches)
+
+
+def _run(
+    job: _Job, advance: Callable[[int], None] = lambda count: None
+) -> list[tuple[Condition, str, Answers]]:
+    protocol, first = job.protocol, job.conditions[0]
+    locators = _locators(protocol.survey(job.batches[0].fold, first.spacing), first.components, job.methods)
+    results = []
+    for condition in job.conditions:
+        for batch in job.batches:
+            rng = batch.rng(PIXELS)
+            queries = [
+                q._replace(image=disturb(q.image, condition, rng)) for q in protocol.queries(batch, condition)
+            ]
+            results += [(condition, method, answer(locate, queries)) for method, locate in locators.items()]
+            advance(len(queries) * len(locators))
+    return results
+
+
+def _locators(survey: Views, components: int | None, methods: Sequence[str]) -> dict[str, Locator]:
+    if 3 * len(survey.poses) * math.prod(survey.optics.shape) < _KEPT_BYTES:
+        survey = survey._replace(images=list(survey.images))
+    locators: dict[str, Locator] = {}
+    if set(methods) & set(MAP_METHODS):
+        built = Map.build(*survey, components=components)
+        locators |= {
+            method: partial(built.locate, method=method) for method in methods if method in MAP_METHODS
+        }
+    return locators | {
+        method: BASELINES[method](*survey[:3]).locate for method in methods if method in BASELINES
+    }
+
+
+def answer(locate: Locator, queries: Sequence[Query]) -> Answers:
+    """Locate each query from its pixels alone. A locator gives an `Estimate`, or just a pose."""
+    count = len(queries)
+    poses, covariances = np.empty((count, 3)), np.full((count, 3, 3), np.nan)
+    confidences, seconds = np.full(count, np.nan), np.empty(count)
+    for index, (image, mask, _) in enumerate(queries):
+        start = time.perf_counter()
+        found = locate(image, mask)
+        seconds[index] = time.perf_counter() - start
+        if isinstance(found, Estimate):
+            poses[index], covariances[index], confidences[index] = (
+                found.pose,
+                found.covariance,
+                found.confidence,
+            )
+        else:
+            poses[index] = found
+    return Answers(np.array([query.pose for query in queries]), poses, covariances, confidences, seconds)

@@ -1,0 +1,119 @@
+"""What maps are made from: a scene to survey, or the views recorded in a dataset or a folder of photos."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from spinspace import Map
+from spinspace.errors import InputError
+from spinspace.photos import read_photos
+from spinspace.storage.atomic import StrPath
+from spinspace.storage.outputs import LEDGER
+
+from ..data.dataset import Dataset, is_dataset
+from ..env.settings import SCENE_OPTIONS
+from ..progress import Progress, silent
+from ..survey import SURVEY_SPACING, Views, survey_map, survey_views
+from .folds import first_within
+from .settings import Condition
+
+if TYPE_CHECKING:
+    from scenes import Scene
+
+# Places that were meant to be one spacing apart are often a little closer.
+_SPACING_SLACK = 0.9
+
+SCENE, DATASET, PHOTOS = "a scene", "a dataset", "a folder of photos"
+OPTIONS = {
+    SCENE: SCENE_OPTIONS,
+    DATASET: ("scene", "split"),
+    PHOTOS: ("poses", "optics", "degrees", "clockwise", "mirrored"),
+}
+
+
+def open_source(source: StrPath, **options: Any) -> "Scene | Views":
+    """Load whichever kind of source this is. `options` are those of that kind's own reader."""
+    kind = _kind(Path(source))
+    check_options(source, kind, options)
+    if kind == SCENE:
+        import scenes
+
+        return scenes.load(source, **options)
+    recording = open_dataset(source, **options) if kind == DATASET else read_photos(source, **options)
+    return Views(recording.images, recording.poses, recording.masks, recording.optics, None)
+
+
+def check_options(source: StrPath, kind: str, options: dict[str, Any]) -> None:
+    for name in options:
+        if name not in OPTIONS[kind]:
+            raise InputError(f"--{name} does not apply to {source}, which is taken for {kind}")
+
+
+def _kind(path: Path) -> str:
+    if not path.is_dir():
+        return SCENE
+    if is_dataset(path):
+        return DATASET
+    # The reports of an earlier `--out lab` must not hide the scene of that name.
+    only_reports = (path / LEDGER).exists() and not any(path.glob("*.[ct]sv"))
+    return SCENE if only_reports and str(path) in ("lab", "hall") else PHOTOS
+
+
+def open_dataset(folder: StrPath, **options: Any) -> Dataset:
+    """A dataset whose frames are all of one scene, as those of one map must be."""
+    dataset = Dataset(folder, **options)
+    if not len(dataset):
+        raise InputError(f"the dataset in {folder} has no frames of that scene and split")
+    names = list(dict.fromkeys(dataset.column("scene").tolist())) if len(dataset.scenes) > 1 else []
+    if len(names) > 1:
+        raise InputError(f"{folder} holds {len(names)} scenes: choose one, as in --scene {names[0]}")
+    return dataset
+
+
+def build_map(
+    source: "Scene | Views",
+    rig: Any = None,
+    spacing: float | None = None,
+    components: int | None = None,
+    progress: Progress = silent,
+) -> Map:
+    """The map of a scene's survey, or of recorded views. Those are thinned to `spacing` if it is given."""
+    Condition(spacing, components)
+    if isinstance(source, Views):
+        refuse_rig(rig)
+        views = thinned(source, np.arange(len(source.poses)), spacing, progress)
+    elif components is None:
+        return survey_map(source, rig, spacing or SURVEY_SPACING, progress)
+    else:
+        views = survey_views(source, rig, spacing or SURVEY_SPACING, progress)
+    return Map.build(*views, components=components)
+
+
+def refuse_rig(rig: Any) -> None:
+    if rig is not None:
+        raise InputError("--rig applies only to a scene: recorded images have their own optics")
+
+
+def thinned(views: Views, indices: np.ndarray, spacing: float | None, progress: Progress = silent) -> Views:
+    """The views with these indices, less those within `spacing` of an earlier one. Images stay lazy."""
+    if spacing is not None:
+        indices = indices[np.unique(first_within(views.poses[indices, :2], _SPACING_SLACK * spacing))]
+    masks: Any = None if views.masks is None else _Chosen(views.masks, indices, silent)
+    return views._replace(
+        images=_Chosen(views.images, indices, progress), poses=views.poses[indices], masks=masks
+    )
+
+
+class _Chosen(Sequence[np.ndarray]):
+    def __init__(self, items: Any, indices: np.ndarray, progress: Progress) -> None:
+        self._items, self._indices, self._progress = items, indices, progress
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def __getitem__(self, index: Any) -> Any:
+        item = self._items[int(self._indices[index])]
+        self._progress("reading", index + 1, len(self))
+        return item

@@ -1,0 +1,206 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import sim_env
+import spinspace
+from sim_env.evaluation.protocols import CrossValidation
+from sim_env.evaluation.run import evaluate
+from sim_env.evaluation.settings import METHODS, Condition, EvaluationSettings
+from sim_env.evaluation.sources import open_source
+from spinspace.storage.outputs import write_outputs
+
+NAME = "<b>färg & 部屋"
+
+
+def save_photos(folder, images, poses):
+    folder.mkdir()
+    for number, image in enumerate(images):
+        Image.fromarray(image).save(folder / f"{number}.png")
+    rows = [f"{number}.png,{x},{y},{yaw}" for number, (x, y, yaw) in enumerate(poses)]
+    (folder / "poses.csv").write_text("\n".join(["image,x,y,yaw", *rows]))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def survey_poses(lab):
+    poses = lab.grid(0.4)
+    poses = poses[(np.abs(poses[:, :2] - (3, 2.8)) < 1.4).all(axis=1)]
+    poses[:, 2] = np.random.default_rng(0).uniform(-3, 3, len(poses))
+    return poses
+
+
+@pytest.fixture(scope="module")
+def query_poses():
+    return np.random.default_rng(1).uniform((2, 2, -3), (4, 3.6, 3), (6, 3))
+
+
+@pytest.fixture(scope="module")
+def photos(lab, survey_poses, tmp_path_factory):
+    images = [frame.rgb for frame in sim_env.Camera(lab).render_many(survey_poses)]
+    return save_photos(tmp_path_factory.mktemp("photos") / NAME, images, survey_poses)
+
+
+def test_the_grid_protocol_ranks_the_methods(command, lab, tmp_path):
+    run = command("evaluate", "lab", "--queries", 12, "--out", tmp_path, "--json")
+    result = run.json()
+    assert result == json.loads((tmp_path / "metrics.json").read_text())
+    assert (result["places"], result["queries"], result["spacing_m"]) == (len(lab.grid(0.6)), 12, 0.6)
+    assert tuple(result["clean"]) == tuple(result["occluded"]) == METHODS
+    clean, occluded = (
+        {name: s["median_error_m"] for name, s in result[k].items()} for k in ("clean", "occluded")
+    )
+    # The nearest point of a 60 cm grid is typically 24 cm away.
+    assert clean["robust"] < 0.06 < 0.12 < clean["shift_matching"] < 0.4
+    assert occluded["robust"] < 0.15 < 0.8 < occluded["row_autocorrelation"]
+    assert result["clean"]["zero_phase"]["ellipse_coverage"] is None
+    assert "locating" in run.err
+    assert (tmp_path / "report.html").read_text().count("data:image/png") == 6
+
+
+def test_sweeps_disturb_the_queries_and_workers_change_nothing(lab):
+    sweeps = ("occlusion", "noise", "spacing", "lighting", "shade", "furniture")
+    settings = EvaluationSettings(methods=("fourier_signature",), sweeps=sweeps, queries=30)
+    one, two = (evaluate(lab, settings, workers=workers) for workers in (1, 2))
+    assert one.answers.keys() == two.answers.keys()
+    for condition, answers in one.answers.items():
+        assert np.array_equal(
+            answers["fourier_signature"].poses, two.answers[condition]["fourier_signature"].poses
+        )
+    for sweep, points in one.metrics()["sweeps"].items():
+        first, *_, last = (point["methods"]["fourier_signature"]["mean_error_m"] for point in points)
+        assert last > first, sweep
+
+
+def test_a_fold_is_never_in_its_own_map(photos):
+    protocol, seen = CrossValidation(open_source(photos)), []
+    for batch in protocol.batches(None, 0):
+        survey = protocol.survey(batch.fold, None)
+        for index, query in zip(batch.items, protocol.queries(batch, Condition()), strict=True):
+            assert np.linalg.norm(survey.poses[:, :2] - query.pose[:2], axis=1).min() > 0.3
+            turn = (query.pose[2] - protocol.views.poses[index, 2]) / (2 * np.pi) * 160
+            assert np.array_equal(query.image, np.roll(protocol.views.images[index], round(turn), axis=1))
+            seen.append(index)
+    assert sorted(seen) == list(range(len(protocol.views.poses)))
+
+
+def test_photos_are_cross_validated_and_their_name_stays_text(command, photos, tmp_path):
+    run = command(
+        "evaluate", photos, "--method", "robust,shift_matching", "--sweep", "lighting", "--out", tmp_path
+    )
+    result = json.loads((tmp_path / "metrics.json").read_text())
+    assert "5-fold cross-validation" in run.out
+    assert result["cell_m"] == pytest.approx(0.4, abs=0.005)
+    assert result["median_error_m"] < 0.1
+    assert result["median_heading_error_deg"] < 2
+    assert result["clean"]["shift_matching"]["median_error_m"] == pytest.approx(0.4, abs=0.01)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "&lt;b&gt;färg &amp; 部屋" in page
+    assert NAME not in page
+
+
+def test_photos_need_no_pybullet(lab, photos, query_poses, tmp_path):
+    images = [frame.rgb for frame in sim_env.Camera(lab).render_many(query_poses)]
+    queries, map_file = save_photos(tmp_path / "queries", images, query_poses), tmp_path / "a b.map"
+    runs = [
+        ["build", photos, "--out", map_file],
+        ["evaluate", photos, "--method", "zero_phase"],
+        ["locate", map_file, queries / "0.png", queries, "--json"],
+    ]
+    code = (
+        "import json, sys; sys.modules['pybullet'] = None; from sim_env.commands import main;"
+        "sys.exit(sum(map(main, json.loads(sys.argv[1]))))"
+    )
+    out = subprocess.check_output([sys.executable, "-c", code, json.dumps(runs, default=str)], text=True)
+    estimates = json.loads(out[out.index("{") :])["estimates"]
+    assert [record["image"] for record in estimates] == [str(queries / f"{n}.png") for n in (0, *range(6))]
+    assert np.array([record["pose"] for record in estimates[1:]]) == pytest.approx(query_poses, abs=0.08)
+
+
+def test_ring_images_are_built_and_located_through_their_optics(
+    command, lab, survey_poses, query_poses, tmp_path
+):
+    rig = sim_env.Rig(mirror="hyperbolic")
+    camera = sim_env.Camera(lab, rig)
+    for name, poses in (("survey", survey_poses[:21]), ("queries", query_poses * (1, 0, 1) + (0, 2, 0))):
+        save_photos(tmp_path / name, [camera.render(pose, ring=True).ring for pose in poses], poses)
+    rig.optics.save(tmp_path / "rig.json")
+    assert (
+        command("build", tmp_path / "survey", "--optics", tmp_path / "rig.json", "--out", tmp_path / "m").code
+        == 0
+    )
+    run = command(
+        "locate", tmp_path / "m", tmp_path / "queries", "--poses", tmp_path / "queries/poses.csv", "--json"
+    )
+    assert run.json()["mean_error_m"] < 0.08
+
+
+def test_a_scenes_map_locates_a_dataset_and_a_datasets_map_equals_its_exports(command, tmp_path):
+    data = tmp_path / "data"
+    sim_env.generate("lab", data, frames=24)
+    assert command("build", "lab", "--spacing", 0.6, "--out", tmp_path / "scene").code == 0
+    result = command("locate", tmp_path / "scene", data, "--json").json()
+    assert len(result["estimates"]) == 24
+    assert result["median_error_m"] < 0.06
+
+    assert command("export", data, "--format", "png", "--out", tmp_path / "png").code == 0
+    for name in ("data", "png"):
+        assert (
+            command("build", tmp_path / name, "--out", tmp_path / f"{name}.map", "--json").json()["places"]
+            == 24
+        )
+    image = np.roll(sim_env.Dataset(data)[3].rgb, 9, axis=1)
+    first, second = (spinspace.Map.load(tmp_path / f"{name}.map").locate(image) for name in ("data", "png"))
+    assert np.array_equal(first.pose, second.pose)
+
+
+def test_a_dataset_of_several_scenes_needs_one_chosen(command, tmp_path):
+    sim_env.generate(["lab", "apartment:1"], tmp_path / "data", frames=24)
+    arguments = ("evaluate", tmp_path / "data", "--method", "zero_phase", "--json")
+    assert "holds 2 scenes: choose one, as in --scene lab" in command(*arguments).err
+    assert command(*arguments, "--scene", "lab").json()["queries"] == 12
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (("lab", "--queries", 0), "queries must be"),
+        (("lab", "--spacing", "nan"), "spacing must be"),
+        (("lab", "--occlusion", 60), "occlusion must be a number from 0 to 1"),
+        (("lab", "--seed", -1), "seed must be"),
+        (("lab", "--method", "best"), "choose from robust"),
+        (("lab", "--sweep", "weather"), "choose from occlusion"),
+        (("lab", "--degrees"), "--degrees does not apply"),
+        (("lab", "--cell", 1), "--cell applies only"),
+        (("apartment:x",), "seed"),
+        (("PHOTOS", "--rig", "hyperbolic"), "--rig applies only"),
+        (("PHOTOS", "--storey", 0), "--storey does not apply"),
+        (("PHOTOS", "--sweep", "furniture"), "needs a scene"),
+        (("PHOTOS", "--cell", 0), "above 0"),
+    ],
+)
+def test_bad_input_gets_one_line(command, photos, arguments, cause):
+    run = command("evaluate", *(photos if argument == "PHOTOS" else argument for argument in arguments))
+    assert (run.code, run.out, run.err.count("\n")) == (2, "", 1)
+    assert cause in run.err
+
+
+def test_files_of_others_are_left_alone(command, photos, tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+    assert "not written by Spinspace" in command("evaluate", "lab", "--out", tmp_path).err
+    assert "not a Spinspace map" in command("build", photos, "--out", tmp_path / "report.html").err
+    assert command("locate", tmp_path / "report.html", photos).code == 2
+    assert (tmp_path / "report.html").read_text() == "mine"
+
+
+def test_a_report_folder_does_not_hide_the_scene_of_its_name(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_outputs("lab", {"report.html": "earlier"})
+    assert (
+        command("evaluate", "lab", "--method", "zero_phase", "--queries", 2, "--json").json()["protocol"]
+        == "grid"
+    )
