@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from spinspace import Estimate, Map
-from spinspace.baselines import BASELINES
+from spinspace.baselines import BASELINES, LARGEST_SHAPE
 from spinspace.errors import InputError
 from spinspace.storage.atomic import StrPath
 
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 # A survey up to this size is kept in memory, to spare reading it again for each method.
 _KEPT_BYTES = 256 << 20
+# The baselines compress nothing: together they need about 15 bytes for each surveyed pixel.
+MAX_BASELINE_PIXELS = 128_000_000
 
 Locator = Callable[[np.ndarray, np.ndarray | None], Estimate | np.ndarray]
 
@@ -195,6 +197,12 @@ def _run(
 
 
 def _locators(survey: Views, components: int | None, methods: Sequence[str]) -> dict[str, Locator]:
+    most = MAX_BASELINE_PIXELS // int(np.minimum(survey.optics.shape, LARGEST_SHAPE).prod())
+    if len(survey.poses) > most and set(methods) & set(BASELINES):
+        raise InputError(
+            f"the baselines can hold {most:,} places of this size, not {len(survey.poses):,}: "
+            "widen --spacing, or leave them out with --method"
+        )
     if 3 * len(survey.poses) * math.prod(survey.optics.shape) < _KEPT_BYTES:
         survey = survey._replace(images=list(survey.images))
     locators: dict[str, Locator] = {}

@@ -189,6 +189,11 @@ def test_bad_input_gets_one_line(command, photos, arguments, cause):
     assert cause in run.err
 
 
+def test_a_survey_too_large_for_the_baselines_is_refused(lab):
+    with pytest.raises(ValueError, match="can hold 20,000 places.*--spacing"):
+        evaluate(lab, EvaluationSettings(Condition(spacing=0.03)))
+
+
 def test_files_of_others_are_left_alone(command, photos, tmp_path):
     (tmp_path / "report.html").write_text("mine")
     assert "not written by Spinspace" in command("evaluate", "lab", "--out", tmp_path).err
