@@ -53,7 +53,7 @@ def main(
         passed &= not missed
         print(
             f"| {name} | {start} | {ours['success_rate']:.0%} | {spl_ratio:.3f} | {ours['contact_rate']:.0%} "
-            f"| {100 * ours['mean_error_m']:.1f} cm | {odometry['success_rate']:.0%} | {', '.join(missed)} |",
+            f"| {100 * ours['mean_error_m']:.2f} cm | {odometry['success_rate']:.0%} | {', '.join(missed)} |",
             flush=True,
         )
     raise typer.Exit(0 if passed else 1)

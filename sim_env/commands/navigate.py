@@ -10,6 +10,7 @@ from typer import Option
 from ..env.settings import OBSERVATIONS, POSE_SOURCES, STARTS, EnvSettings
 from ..navigation.settings import COMPARED_SOURCES, TrialSettings
 from ..navigation.statistics import table
+from .columns import as_columns
 from .job_options import SchedulerOption, WorkersOption
 from .output import JsonOption, progress_bar, show
 from .rig_options import RigOption
@@ -105,5 +106,4 @@ def _text(figures: Mapping[str, Mapping[str, Any]]) -> str:
         [label, *(f"{value} ({interval})" if interval else value for value, interval in cells)]
         for label, cells in table(figures).items()
     ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return as_columns(rows)

@@ -21,8 +21,8 @@ _SHOWN = {
     "contact_rate": ("Episodes with a contact (%)", 100, 1),
     "contacts": ("Contacts in an episode", 1, 2),
     "personal_space": (f"Steps {PERSONAL_SPACE_M:g} m or more from people (%)", 100, 1),
-    "mean_error_m": ("Mean pose error (cm)", 100, 1),
-    "final_error_m": ("Final pose error (cm)", 100, 1),
+    "mean_error_m": ("Mean pose error (cm)", 100, 2),
+    "final_error_m": ("Final pose error (cm)", 100, 2),
     "odometry_error_m": ("Mean error of odometry alone (cm)", 100, 1),
 }
 # A rate counts the episodes with this field true. Any other figure is the mean of the field of its name.

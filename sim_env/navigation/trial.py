@@ -66,9 +66,9 @@ class Trial:
         least, most = self.settings.min_success, self.settings.max_contact_rate
         contact_rate, reasons = self.figures[self.pose_source]["contact_rate"], []
         if least is not None and self.success_rate < least:
-            reasons.append(f"the success rate, {self.success_rate:g}, is under {least:g}")
+            reasons.append(f"the success rate, {self.success_rate:.4g}, is under {least:g}")
         if most is not None and contact_rate > most:
-            reasons.append(f"the contact rate, {contact_rate:g}, is over {most:g}")
+            reasons.append(f"the contact rate, {contact_rate:.4g}, is over {most:g}")
         return reasons
 
     @property
@@ -84,7 +84,8 @@ class Trial:
 
     def worst(self, count: int) -> list[Episode]:
         """The worst episodes of the first pose source: failures, then contacts, then the longest detours."""
-        return sorted(self.episodes[self.pose_source], key=lambda e: (e.success, -e.contacts, e.spl))[:count]
+        episodes = self.episodes[self.pose_source]
+        return sorted(episodes, key=lambda e: (e.success, -e.contacts, e.spl, -e.final_error_m))[:count]
 
 
 def navigate(

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
     from ..demo import Tour
 
-EIGENIMAGES = 12
+EIGENIMAGES = 10
+TRAIL_STEPS = 250
 _MISSED_COLOUR = "#c22f2f"
 
 
@@ -27,7 +28,7 @@ def demo_report(tour: "Tour") -> str:
         people=tour.people,
         legs=tour.legs,
         places=len(survey.poses),
-        replay=replay_data(tour.recording),
+        replay=replay_data(tour.recording, TRAIL_STEPS),
         paths=_paths_chart(tour),
         errors=_errors_chart(tour),
         eigenimages=_eigenimages(survey.eigenspace),
@@ -54,7 +55,7 @@ def _errors_chart(tour: "Tour") -> str:
     figure, axes = new_chart(5.2, 4.8)
     for errors, (label, colour) in zip(tour.recording.errors, list(PATH_COLOURS.items())[1:], strict=True):
         axes.plot(STEP_S * np.arange(len(errors)), 100 * errors, color=colour, linewidth=1, label=label)
-    axes.set_yscale("symlog", linthresh=1, linscale=0.3)
+    axes.set_yscale("symlog", linthresh=0.1, linscale=0.3)
     axes.yaxis.set_major_formatter("{x:g}")
     axes.set(xlabel="time (s)", ylabel="distance from the truth (cm)", xlim=(0, None), ylim=(0, None))
     figure.legend(loc="outside upper center", ncols=2, frameon=False)

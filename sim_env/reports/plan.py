@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
     from scenes import Scene
 
-PALENESS = 0.4
+_GAMMA = 0.6  # It lightens floors and furniture more than the dark walls.
 
 
 def pale_plan(scene: "Scene") -> tuple[np.ndarray, tuple[float, float, float, float]]:
@@ -17,7 +17,7 @@ def pale_plan(scene: "Scene") -> tuple[np.ndarray, tuple[float, float, float, fl
     from scenes.pictures import top_view
 
     image, extent = top_view(scene)
-    return (255 - (255 - image) * (1 - PALENESS)).astype(np.uint8), extent
+    return (255 * (image / 255) ** _GAMMA).astype(np.uint8), extent
 
 
 def draw_plan(axes: "Axes", scene: "Scene") -> None:

@@ -17,7 +17,8 @@ PATH_COLOURS = {"Truth": INK, "Estimate": PALETTE[0], "Odometry alone": PALETTE[
 GOAL_COLOUR, PERSON_COLOUR = PALETTE[2], PALETTE[3]
 
 
-def replay_data(recording: "Recording") -> dict[str, Any]:
+def replay_data(recording: "Recording", trail_steps: int | None = None) -> dict[str, Any]:
+    """Each path trails `trail_steps` behind the robot, or all the way to its start."""
     plan, extent = pale_plan(recording.scene)
     strips = [recording.strips(snapshot) for snapshot in recording.snapshots]
     sheet, columns = _sheet(np.array([np.concatenate(list(each.values())) for each in strips]))
@@ -27,6 +28,7 @@ def replay_data(recording: "Recording") -> dict[str, Any]:
         "extent": [float(edge) for edge in extent],
         "radius": recording.scene.radius,
         "personRadius": PERSON_RADIUS_M,
+        "trailSteps": trail_steps or len(recording.paths[0]),
         "stepSeconds": STEP_S,
         "paths": recording.paths.round(3).tolist(),
         "colours": {"paths": list(PATH_COLOURS.values()), "goal": GOAL_COLOUR, "person": PERSON_COLOUR},

@@ -53,8 +53,8 @@ def _errors_chart(episodes: Mapping[str, Sequence["Episode"]]) -> tuple[str, str
     lines = [axes.ecdf(each, linewidth=2) for each in errors.values()]
     for text in axes.legend(lines, errors, frameon=False).get_texts():
         text.set_parse_math(False)
-    axes.set_xscale("symlog", linthresh=1, linscale=0.3)
+    axes.set_xscale("symlog", linthresh=0.1, linscale=0.3)
     axes.xaxis.set_major_formatter("{x:g}")
-    axes.set(xlim=(-0.1, max(100, *map(max, errors.values())) * 1.2), ylim=(0, 1.02))
+    axes.set(xlim=(-0.01, max(100, *map(max, errors.values())) * 1.2), ylim=(0, 1.02))
     axes.set(xlabel="error (cm)", ylabel="share of episodes within it")
     return "Pose error when the episode ended", figure_uri(figure)

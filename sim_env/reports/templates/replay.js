@@ -1,5 +1,5 @@
 "use strict";
-const TRAIL_STEPS = 300, FRAME_MS = 80;
+const FRAME_MS = 80;
 
 async function picture(source) {
   const image = new Image();
@@ -29,7 +29,7 @@ function drawPlan(canvas, data, plan, frame) {
   }
   // The estimate is drawn last and thinnest, so that it shows on top of the truth.
   for (const [index, width] of [[2, 1.5], [0, 4], [1, 2]]) {
-    const trail = data.paths[index].slice(Math.max(frame.step - TRAIL_STEPS, 0), frame.step + 1);
+    const trail = data.paths[index].slice(Math.max(frame.step - data.trailSteps, 0), frame.step + 1);
     const [x, y, yaw] = trail.at(-1);
     stroke(data.colours.paths[index], width, () => {
       trail.forEach((pose) => pen.lineTo(pose[0], pose[1]));
