@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import math
 import re
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from ..errors import InputError
 
 MAX_TABLE_BYTES = 32_000_000
 MAX_TABLE_ROWS = 300_000
+MAX_LINE_BYTES = 100_000
 _HEADER_WITHIN_LINES = 100
 _DELIMITERS = ",;\t| "
 
@@ -42,7 +44,7 @@ _LENGTHS = {
 _DEGREES = {"deg": True, "degree": True, "degrees": True, "°": True, "rad": False, "radians": False}
 _UNITS = {*_LENGTHS, *_DEGREES, "s", "ns"}
 _HEADLESS = {4: ("image", "x", "y", "yaw"), 8: ("time", "x", "y", "z", *_QUATERNION)}
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 
 
 class PoseTable(NamedTuple):
@@ -60,6 +62,15 @@ class _Column(NamedTuple):
     unit: str = ""
 
 
+class _Split(NamedTuple):
+    """One line, cut at one of the delimiters that the table might use."""
+
+    line: int
+    delimiter: str
+    cells: list[str]
+    is_comment: bool
+
+
 class _Layout(NamedTuple):
     delimiter: str
     columns: dict[str, _Column]
@@ -72,8 +83,10 @@ def read_table(path: Path) -> PoseTable:
     with path.open("rb") as file:
         content = file.read(MAX_TABLE_BYTES + 1)
     try:
-        if len(content) > MAX_TABLE_BYTES or content.count(b"\n") > MAX_TABLE_ROWS:
+        if len(content) > MAX_TABLE_BYTES or max(map(content.count, b"\r\n")) > MAX_TABLE_ROWS:
             raise InputError(f"the limit is {MAX_TABLE_BYTES:,} bytes and {MAX_TABLE_ROWS:,} rows")
+        if max(map(len, content.splitlines()), default=0) > MAX_LINE_BYTES:
+            raise InputError(f"a line is longer than the limit of {MAX_LINE_BYTES:,} bytes")
         return _parse(content.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text: save it as 'CSV UTF-8'") from error
@@ -133,40 +146,47 @@ def _is_comment(row: list[str]) -> bool:
 
 
 def _find_layout(text: str) -> _Layout:
-    lines = text[:1_000_000].replace("\r\n", "\n").replace("\r", "\n").split("\n")[:_HEADER_WITHIN_LINES]
-    candidates = [
-        (number, delimiter, row)
+    """The delimiter and the columns, from the first line that reads as a header, or else as a row."""
+    lines = itertools.islice(io.StringIO(text[:1_000_000], newline=None), _HEADER_WITHIN_LINES)
+    splits = [
+        _Split(number, delimiter, cells, line.startswith("#"))
         for number, line in enumerate(lines, start=1)
         for delimiter in _DELIMITERS
-        for _, row in _rows(line.lstrip("# ")[:20_000], delimiter)
+        for _, cells in _rows(line.lstrip("# "), delimiter)
     ]
-    nearest: list[str] = []
-    for number, delimiter, row in candidates:
-        columns = _named_columns(row)
+    if layout := _by_header(splits) or _by_first_row([split for split in splits if not split.is_comment]):
+        return layout
+    raise InputError("it has neither a header with image, x, y and yaw, nor TUM rows: t x y z qx qy qz qw")
+
+
+def _by_header(splits: list[_Split]) -> _Layout | None:
+    nearest = ["x", "y", "yaw", "image"]
+    for line, delimiter, cells, is_comment in splits:
+        columns = _named_columns(cells)
         missing = [name for name in ("x", "y") if name not in columns]
         missing += ["yaw"] * ("yaw" not in columns and not all(name in columns for name in _QUATERNION))
         missing += ["image"] * ("image" not in columns and "time" not in columns)
         if not missing:
-            # A header in a comment may be spaced unlike the rows under it.
-            if lines[number - 1].startswith("#"):
-                fits = (d for n, d, cells in candidates if n > number and len(cells) == len(row))
+            if is_comment:  # Such a header may be spaced unlike the rows under it.
+                fits = (row.delimiter for row in splits if row.line > line and len(row.cells) == len(cells))
                 delimiter = next(fits, delimiter)
-            return _Layout(delimiter, columns, len(row), number + 1)
-        if len(missing) < len(nearest or range(3)):
-            nearest = missing
-    for number, delimiter, row in [] if nearest else candidates:
-        if len(row) in _HEADLESS and all(_NUMBER.fullmatch(cell) for cell in row[1:]):
-            if any(
-                n < number and len(cells) == len(row) and d == delimiter
-                for n, d, cells in candidates
-                if not lines[n - 1].startswith("#")
-            ):
-                break
-            names = _HEADLESS[len(row)]
-            return _Layout(delimiter, {name: _Column(i) for i, name in enumerate(names)}, len(row), number)
-    if nearest:
+            return _Layout(delimiter, columns, len(cells), line + 1)
+        if not is_comment:
+            nearest = min(nearest, missing, key=len)
+    if len(nearest) <= 2:
         raise InputError(f"its header has no column for {' or '.join(nearest)}: it needs image, x, y and yaw")
-    raise InputError("it has neither a header with image, x, y and yaw, nor TUM rows: t x y z qx qy qz qw")
+    return None
+
+
+def _by_first_row(splits: list[_Split]) -> _Layout | None:
+    """The usual order of columns, unless a line above looks like a header in words that we do not know."""
+    above = set()
+    for line, delimiter, cells, _ in splits:
+        if len(cells) in _HEADLESS and all(map(_NUMBER.fullmatch, cells[1:])):
+            columns = {name: _Column(place) for place, name in enumerate(_HEADLESS[len(cells)])}
+            return None if (delimiter, len(cells)) in above else _Layout(delimiter, columns, len(cells), line)
+        above.add((delimiter, len(cells)))
+    return None
 
 
 def _named_columns(row: list[str]) -> dict[str, _Column]:
@@ -193,11 +213,8 @@ def _numbers(cells: dict[str, list[str]], lines: list[int]) -> dict[str, np.ndar
         values = []
         for line, cell in zip(lines, column, strict=True):
             plain = cell.replace("\N{MINUS SIGN}", "-").removeprefix("'")
-            if (
-                not _NUMBER.fullmatch(plain[:64])
-                or len(plain) > 64
-                or not abs(value := float(plain.replace(",", "."))) < 1e12
-            ):
+            value = float(plain.replace(",", ".")) if _NUMBER.fullmatch(plain) else math.inf
+            if abs(value) > 1e12:
                 raise InputError(f"line {line} has {cell!r:.40} for {name}, which is not a plain number")
             if mark := "," * ("," in plain) or "." * ("." in plain):
                 marks[mark] = f"{cell!r} on line {line}"

@@ -81,6 +81,8 @@ def test_tum_rows_give_the_heading_of_a_robot_or_a_camera(read, header, mount):
         ("0 0 0 0 1 0 0 0\n", "not level"),
         (f"0 0 0 0 0 0 0 1\n1 1 0 3 0 {math.sin(0.1)} 0 {math.cos(0.1)}\n", "z must point up"),
         (CLEAN + "\n" * table.MAX_TABLE_ROWS, "limit"),
+        (CLEAN + "\r" * (table.MAX_TABLE_ROWS + 1), "limit"),
+        (CLEAN + "," * 200_000, "line is longer"),
     ],
     ids=lambda value: repr(value[:16]),
 )
