@@ -1,27 +1,51 @@
-"""Which ground is indoors. Ceilings cannot tell, since many models have none, so walls do."""
+"""Which ground is indoors. Ceilings cannot tell, since many models have none, so walls do.
+
+Outside is all that a disc too wide for a door sweeps, rolling in from afar. What it cannot reach is
+indoors where walls make up most of its outline, or where it has a roof.
+"""
 
 import numpy as np
 from scipy import ndimage
 
-WIDEST_DOOR = 2.0
-"""A wider gap in the outer wall is an open side. Doors under a lintel close at any width."""
-
-_WALLED_SHARE = 0.65
-"""Ground around a building has wall along half its outline; a room with a side missing, three quarters."""
-
+_WIDEST_DOOR, _WIDEST_GATE = 2.0, 5.0  # Metres. Under a lintel, an opening closes at any width.
 _COARSE = 2
 
 
-def indoors(ground: np.ndarray, walls: np.ndarray, roof: np.ndarray, resolution: float) -> np.ndarray:
-    """The cells that `walls` enclose, along with the ground of rooms that lack a side."""
+def indoors(
+    ground: np.ndarray, walls: np.ndarray, barriers: np.ndarray, roof: np.ndarray, resolution: float
+) -> np.ndarray:
+    """The cells that are indoors. `barriers` are the tall `walls` and all lower obstacles too."""
     rows, columns = ground.shape
-    radius = WIDEST_DOOR / 2 / (resolution * _COARSE)
-    margin = int(radius) + 2
-    ground, walls, roof = (np.pad(_coarsen(cells), margin) for cells in (ground, walls, roof))
-    # Outside is all that a disc too wide for a door sweeps, rolling in from afar.
-    regions, _ = ndimage.label(ndimage.distance_transform_edt(~walls) > radius)
-    swept = ndimage.distance_transform_edt(regions != regions[0, 0]) <= radius
-    inside = ~swept | _open_rooms(swept & ground, swept, roof, margin // 3)
+    cell = resolution * _COARSE
+    margin = int(_WIDEST_GATE / 2 / cell) + 2
+    ground, walls, barriers, roof = (np.pad(_coarsen(c), margin) for c in (ground, walls, barriers, roof))
+
+    def rooms(cells: np.ndarray, bounds: np.ndarray, share: float, open_above: float = 0) -> np.ndarray:
+        """The patches with a roof, and those of over `open_above` cells with `share` of their outline on `bounds`."""
+        patches, count = ndimage.label(cells)
+        outline = cells & ~ndimage.binary_erosion(cells)
+        area, roofed, length, bounded = (
+            np.bincount(patches[chosen], minlength=count + 1)
+            for chosen in (
+                cells,
+                cells & roof,
+                outline,
+                outline & ndimage.binary_dilation(bounds, iterations=2),
+            )
+        )
+        is_roofed = (roofed > area / 2) & (bounded > 0.3 * length) & (area * cell**2 > 2)
+        return (is_roofed | ((bounded > share * length) & (area > open_above)))[patches]
+
+    sealed = _unswept(ndimage.distance_transform_edt(~walls), _WIDEST_DOOR / cell)
+    inside = rooms(sealed & ~walls, walls, 0.65) | walls
+    room_apart = ndimage.distance_transform_edt(~barriers)
+    # A room with one wall cut low, to look in over; a garden has fence on more sides than that.
+    fenced = _unswept(room_apart, _WIDEST_DOOR / cell)
+    inside |= rooms(fenced & ~inside, walls | inside, 0.55, 1 / cell**2)
+    # A hall with a wide gate; a yard is open along a whole side.
+    inside |= rooms(_unswept(room_apart, _WIDEST_GATE / cell) & ~inside, inside, 0.8, 4 / cell**2)
+    # A scan that lacks a wall. So does the yard of a U-shaped house, but that is smaller than the house.
+    inside |= rooms(ground & ~inside, inside, 0.65, np.count_nonzero(inside & ground))
     inside = inside[margin:-margin, margin:-margin]
     return inside.repeat(_COARSE, 0).repeat(_COARSE, 1)[:rows, :columns]
 
@@ -30,19 +54,10 @@ def _coarsen(cells: np.ndarray) -> np.ndarray:
     return ndimage.maximum_filter(cells, _COARSE, origin=-1)[::_COARSE, ::_COARSE]
 
 
-def _open_rooms(ground: np.ndarray, swept: np.ndarray, roof: np.ndarray, slack: int) -> np.ndarray:
-    """The patches of swept ground that are bounded mostly by walls, and not by their own edge."""
-    patches, count = ndimage.label(ground)
-    outline = ground & ~ndimage.binary_erosion(ground)
-    walled = ndimage.binary_dilation(~swept)
-    length = np.bincount(patches[outline], minlength=count + 1)
-    along_walls = np.bincount(patches[outline & walled], minlength=count + 1)
-    has_width = np.bincount(patches[ndimage.minimum_filter(ground, 2 * slack + 1)], minlength=count + 1) > 0
-    # So is the yard of a U-shaped house, but that has no roof and is smaller than the house.
-    area = np.bincount(patches[ground], minlength=count + 1)
-    is_roofed = np.bincount(patches[ground & roof], minlength=count + 1) > area / 2
-    is_room = (along_walls > _WALLED_SHARE * length) & (is_roofed | (area > np.count_nonzero(~swept)))
-    return (is_room & has_width)[patches]
+def _unswept(clearance: np.ndarray, width: float) -> np.ndarray:
+    """What a disc of this width cannot touch, coming from the grid's corner."""
+    regions, _ = ndimage.label(clearance > width / 2)
+    return ndimage.distance_transform_edt(regions != regions[0, 0]) > width / 2
 
 
 def between_walls(walls: np.ndarray) -> np.ndarray:

@@ -44,13 +44,13 @@ def find_floor(
     normals = np.cross(corners[1] - corners[0], corners[2] - corners[0])
     level = np.abs(normals[:, 2]) > 0.7 * np.linalg.norm(normals, axis=1)
     bottom, top = corners[..., 2].min(axis=0), corners[..., 2].max(axis=0)
-    is_ground = level & (bottom <= STEP) & (top >= -_DIP)
+    is_ground = level & (bottom <= MOST_SAG) & (top >= -MOST_SAG)
     is_wall = ~level & (bottom <= _WALL_BAND[1]) & (top >= _WALL_BAND[0])
     if not is_ground.any():
         raise NoFloorError("it has no floor")
     origin, shape = _grid_over(corners[:, is_ground, :2], corners[:, is_wall, :2], _MARGIN * endless)
     points = (vertices - np.array([*origin, 0.0])) / (RESOLUTION, RESOLUTION, 1.0)
-    points[:, 2] -= sag(points, faces[level & (bottom <= MOST_SAG) & (top >= -MOST_SAG)], shape)
+    points[:, 2] -= sag(points, faces[is_ground], shape)
     heights = points[faces.T, 2]
     bottom, top = heights.min(axis=0), heights.max(axis=0)
 
@@ -120,13 +120,21 @@ def _enclosures(
     def share_of(cells: np.ndarray, share: float) -> float:
         return max(share * np.count_nonzero(cells & ground & ~obstacles), 0.5 / RESOLUTION**2)
 
+    barriers = walls | _long(obstacles)
     if walls.any():
-        yield indoors(ground, walls, roof, RESOLUTION), share_of(between_walls(walls), 0.03), True
-    if obstacles.any():
+        yield indoors(ground, walls, barriers, roof, RESOLUTION), share_of(between_walls(walls), 0.03), True
+    if barriers.any():
         hull = between_walls(walls | obstacles)
-        yield indoors(ground, walls | obstacles, roof, RESOLUTION), share_of(hull, 0.1), False
+        yield indoors(ground, barriers, barriers, roof, RESOLUTION), share_of(hull, 0.1), False
         yield hull, share_of(ground, 0.25), False
     yield ground, 0, False
+
+
+def _long(obstacles: np.ndarray) -> np.ndarray:
+    """The obstacles that could be a low wall, and not a post or a bin."""
+    pieces, _ = ndimage.label(obstacles, np.ones((3, 3)))
+    sides = [max(r.stop - r.start, c.stop - c.start) for r, c in ndimage.find_objects(pieces)]
+    return (np.array([0, *sides]) * RESOLUTION > 1)[pieces]
 
 
 def _largest(cells: np.ndarray) -> np.ndarray:

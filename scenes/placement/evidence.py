@@ -3,10 +3,11 @@
 Rooms are about 2 to 3.5 m high, and wider than that. They share one floor level and one ceiling
 level, which their widths do not. Walls are vertical. A model may lack its ceiling, but not its
 floor. Furniture stands on the floor, and doorways reach down to it but not up to the ceiling.
-In a bare scan, the ceiling is the brighter end and the one with recesses, and things lie on the floor.
+In a bare scan, the ceiling is the whiter end and the one with recesses, and things lie on the floor.
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
@@ -81,6 +82,8 @@ class Standing:
         """Evidence from the height of the rooms, with `scale` metres to the unit."""
         metres = max(self.height * scale, 1e-9)
         too_low, too_high = math.log(2.15 / metres), math.log(metres / 3.3)
+        if abs(self.closure()) > 4:  # With no ceiling, the walls may be as low as an arena's.
+            too_low = 0.4 * too_low + max(too_low - 2.2, 0)
         return -6 * max(too_low, 0) - 3 * max(too_high, 0) - 4 * max(too_high - 1.8, 0)
 
     def closure(self) -> float:
@@ -93,20 +96,20 @@ class Standing:
         ratio = math.log(under / over)
         return math.copysign(min(5 * max(abs(ratio) - 0.25, 0), 8), ratio)
 
-    @property
+    @cached_property
     def is_scan(self) -> bool:
         """Whether the flat surfaces are rough. People draw rooms upright; scanners may start any way up."""
         slope, areas = np.abs(self.sample.normals[:, 2]), self.sample.areas
         return bool(areas[slope > 1 - 1e-6].sum() < 0.3 * areas[self.sample.is_flat].sum())
 
     def finish(self, mesh: Mesh) -> float:
-        """Weak evidence that +z is up, from the brightness and the relief of the two ends of a scan."""
+        """Weak evidence that +z is up, from the colour and the relief of the two ends of a scan."""
         ends = [np.abs(self.hits.z - end) < 0.1 * self.height for end in (self.bottom, self.top)]
         if not self.is_scan or min(near.sum() for near in ends) < 100:
             return 0.0
-        under, over = (
-            colors_at(mesh, self.hits.face[near], self.hits.weights[near]).mean() + 5 for near in ends
-        )
+        # Whiteness is the weakest channel. Its mean goes with the paint, and its peak with the lamps.
+        whites = (colors_at(mesh, self.hits.face[near], self.hits.weights[near]).min(axis=1) for near in ends)
+        under, over = (white.mean() + np.quantile(white, 0.98) + 10 for white in whites)
         depths = np.full((2, self.shape[0] * self.shape[1]), np.nan)
         for depth, near, end, sign in zip(depths, ends, (self.bottom, self.top), (1, -1), strict=True):
             np.fmax.at(depth, self.hits.cell[near], sign * (self.hits.z[near] - end) / self.height)
@@ -119,6 +122,17 @@ class Standing:
         bumps, pits = ((sign * relief > 0.005).sum(axis=1) + 2 + 1e-4 * inner.sum() for sign in (1, -1))
         cues = (4 * math.log(over / under), math.log(bumps[0] / bumps[1]), math.log(pits[1] / pits[0]))
         return float(np.clip(cues, -1.2, 1.2).sum())
+
+    def tables(self, scale: float, sign: int) -> float:
+        """Evidence from how high the flat tops in the lower part of the rooms are: like seats and tables, or not."""
+        above = sign * (self.hits.z[self.is_flat] - (self.bottom if sign > 0 else self.top))
+        metres = above[(above > 0.04 * self.height) & (above < 0.42 * self.height)] * scale
+        if not len(metres):
+            return 0.0
+        share = len(metres) / len(np.unique(self.hits.cell))
+        # The crumpled walls of a scan give a few flat spots at any height.
+        weight = min(max(share - 0.02 * self.is_scan, 0) / 0.03, 1)
+        return 3 * weight * (float(np.mean((metres > 0.38) & (metres < 1.0))) - 0.6)
 
     def contents(self, scale: float) -> tuple[float, int, int]:
         """Evidence from furniture that +z is up, and how many doorways there are if +z is, and if -z is."""
@@ -144,6 +158,8 @@ class Standing:
         near_bottom, near_top = (occupied(end, sign, 0.35, reach) for end, sign in ends)
         # In a closed room, what has no floor or ceiling opposite it is outside, as if seen through glass.
         floor, ceiling = (occupied(end, sign, -0.15, 0.15) for end, sign in ends)
+        if max(floor.mean(), ceiling.mean()) < 0.15:  # Walls alone, as made for a simulator's ground.
+            floor = ceiling = np.ones(shape, bool)
         if 0.6 * floor.sum() < ceiling.sum() < floor.sum() / 0.6:
             near_bottom, near_top = near_bottom & ceiling, near_top & floor
         standing, hanging = (
@@ -152,12 +168,12 @@ class Standing:
         )
         noise = 0.15 + 0.002 * _LINES * (self.step * scale) ** 2
         lintel = (1.9, min(2.7, self.height * scale - 0.1))
-        doors = [
-            _doorways(occupied(end, sign, *lintel), occupied(end, sign, 0.2, 1.75), step * scale)
-            if lintel[1] > 1.9
-            else 0
-            for end, sign in ends
-        ]
+        doors = [0, 0]
+        for i, ((end, sign), ground) in enumerate(zip(ends, (floor, ceiling), strict=True)):
+            if lintel[1] > lintel[0]:
+                doors[i] = _doorways(
+                    occupied(end, sign, *lintel), occupied(end, sign, 0.2, 1.75), ground, step * scale
+                )
         return (
             float(np.clip(2.5 * math.log((standing + noise) / (hanging + noise)), -7, 7)),
             doors[0],
@@ -165,9 +181,10 @@ class Standing:
         )
 
 
-def _doorways(overhead: np.ndarray, in_the_way: np.ndarray, cell: float) -> int:
-    """How many narrow lintels, as long as a door is wide, bridge a gap between two pieces of wall."""
+def _doorways(overhead: np.ndarray, in_the_way: np.ndarray, floor: np.ndarray, cell: float) -> int:
+    """How many narrow lintels, as long as a door is wide, bridge two walls over a way from floor to floor."""
     walls = overhead & in_the_way
+    is_passable = ndimage.uniform_filter((floor & ~in_the_way) * 1.0, int(0.5 / cell) * 2 + 1) > 0.7
     spans, _ = ndimage.label(overhead & ~in_the_way, np.ones((3, 3)))
     count = 0
     for number, (rows, columns) in enumerate(ndimage.find_objects(spans)[:3000], 1):
@@ -179,7 +196,7 @@ def _doorways(overhead: np.ndarray, in_the_way: np.ndarray, cell: float) -> int:
         jambs = ndimage.binary_dilation(span, np.ones((3, 3))) & walls[around]
         # The outline of a cupboard also meets the wall twice, but it has that wall behind it.
         middle = tuple(np.argwhere(span).mean(axis=0).round().astype(int))
-        is_lintel = span[middle] and span.sum() * cell**2 < 0.4 * length
+        is_lintel = span[middle] and is_passable[around][middle] and span.sum() * cell**2 < 0.4 * length
         if is_lintel and ndimage.label(jambs, np.ones((3, 3)))[1] == 2:
             count += 1
     return count

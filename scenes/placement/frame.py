@@ -23,8 +23,8 @@ _UNITS = {
 }
 _CONVENTION, _OTHER_CUSTOM = 2.5, 1.5  # The log-odds of the format's up axis, and of the other of +y and +z.
 _GRAVITY = 12.0  # What a simulator's world adds to its convention.
-_SCAN_TRUST = (0.3, 0.7)  # What is left of those for a scan, in formats without and with a rule.
-_SURE = 1.0
+_SCAN_TRUST = (0.2, 0.5)  # What is left of those for a scan, in formats without and with a rule.
+_SURE = math.log(2)
 _SAME_AXIS = math.cos(math.radians(15))
 
 
@@ -37,6 +37,7 @@ class Frame(NamedTuple):
 
 class Guess(NamedTuple):
     score: float
+    custom: float  # The part of the score that comes from the format's up axis, not from the geometry.
     up: np.ndarray
     unit: str
     scale: float
@@ -59,8 +60,11 @@ def find_frame(mesh: Mesh, facets: Facets, kind: Format, up: np.ndarray | None, 
             if is_usual
             else f"by the geometry, though {kind.name} has +{kind.up}"
         )
+        rivals = [guess for guess in guesses if guess.up @ best.up < _SAME_AXIS]
+        if max(guess.score - guess.custom for guess in rivals) > best.score - best.custom - _SURE:
+            why = "by custom, as the geometry leaves it ambiguous: up= (--up) overrules it"
         notes.append(f"up is {axis_name(found)}, {why}")
-        rival = next(guess for guess in guesses if guess.up @ best.up < _SAME_AXIS)
+        rival = rivals[0]
         if best.score - rival.score < _SURE:
             doubts.append(
                 f"up is ambiguous: took {axis_name(found)}, and for {axis_name(rival.up)} give up= (--up)"
@@ -75,11 +79,12 @@ def find_frame(mesh: Mesh, facets: Facets, kind: Format, up: np.ndarray | None, 
         rival = next(guess for guess in guesses if guess.scale != best.scale)
         if best.score - rival.score < _SURE:
             doubts.append(
-                f"the unit is ambiguous: took {best.unit}, and for {rival.unit} give scale={rival.scale:g} (--scale)"
+                f"the unit is ambiguous: took {best.unit}, and for {rival.unit} "
+                f"give scale={rival.scale:g} (--scale)"
             )
-        elif height > 0.1 and not is_stated and not 1.8 < height < 15:
+        elif not is_stated and best.standing.size_score(best.scale) < -5.5 + 2 * (best.scale != 1):
             doubts.append(
-                f"the unit is ambiguous: the rooms are {height:.2f} m high, so give scale= (--scale) if they are not"
+                f"the unit is ambiguous: if the rooms are not {height:.2f} m high, give scale= (--scale)"
             )
     return Frame(found, best.scale, notes, doubts)
 
@@ -111,17 +116,14 @@ def _guesses(
         for unit, (size, odds) in units.items():
             furniture, *doors = standing.contents(size)
             common = shape + standing.size_score(size) + odds + _GRAVITY * (kind.is_world and size == 1)
-            for sign, count in zip((1, -1) if up is None else (1,), doors, strict=False):
+            for sign in (1, -1) if up is None else (1,):
                 # Evidence of which end is up decides in full between the ends, and less between axes.
                 gravity = sign * (closure + furniture)
-                gravity = 0.3 * gravity if gravity > 0 else 0.7 * gravity
-                score = (
-                    common
-                    + gravity
-                    + 2.5 * math.log1p(2 * count)
-                    + _custom(sign * axis, kind, standing.is_scan)
-                )
-                guesses.append(Guess(score, sign * axis, unit, size, standing, sign))
+                gravity *= 0.3 if gravity > 0 else 0.7
+                doorways = 3 * math.log1p(max(sign * (doors[0] - doors[1]), 0))
+                custom = _custom(sign * axis, kind, standing.is_scan)
+                score = common + gravity + doorways + standing.tables(size, sign) + custom
+                guesses.append(Guess(score, custom, sign * axis, unit, size, standing, sign))
     return sorted(guesses, key=lambda guess: -guess.score)
 
 

@@ -13,18 +13,21 @@ _PROBE = (
     0.15,
     0.9,
 )  # The radius and height that storeys are found with, so that their numbers suit any robot.
-_MOST_LEVELS = 40
+_MOST_LEVELS = 200
 
 
 def find_storeys(facets: Facets, endless: bool) -> list[float]:
     """Lowest first. A floor is a flat level with room to stand, inside walls: no table, ceiling or roof."""
     levels = _levels(facets, _HEADROOM) or _levels(facets, 0.3)
     if len(levels) < 2:
-        return levels
-    walled, open_air = {}, {}
+        return list(levels)
+    walled: dict[float, float] = {}
+    open_air: dict[float, float] = {}
     heights = facets.vertices[facets.faces.T, 2]
     bottom, top = heights.min(axis=0), heights.max(axis=0)
-    for level in levels:
+    for level, area in levels.items():
+        if _is_table(level, area, walled):
+            continue
         faces = facets.faces[(top > level - 0.3) & (bottom < level + 4)]
         try:
             floor = find_floor(facets.vertices - (0, 0, level), faces, *_PROBE, endless)
@@ -38,15 +41,18 @@ def find_storeys(facets: Facets, endless: bool) -> list[float]:
         return [min(level for level, area in open_air.items() if area >= 0.25 * below)] if open_air else []
     storeys: list[float] = []
     for level, area in sorted(walled.items(), key=lambda item: -item[1]):
-        is_table = any(_TABLE[0] < level - low < _TABLE[1] and a > area / 4 for low, a in walled.items())
         is_scrap = area < max(0.05 * max(walled.values()), 3) and storeys
-        if not (is_table or is_scrap) and all(abs(level - other) > _HEADROOM for other in storeys):
+        if not is_scrap and all(abs(level - other) > _HEADROOM for other in storeys):
             storeys.append(level)
     return sorted(storeys)
 
 
-def _levels(facets: Facets, headroom: float) -> list[float]:
-    """The heights that much flat surface shares, with this much room over it and something that rises."""
+def _is_table(level: float, area: float, floors: dict[float, float]) -> bool:
+    return any(_TABLE[0] < level - lower < _TABLE[1] and size > area / 5 for lower, size in floors.items())
+
+
+def _levels(facets: Facets, headroom: float) -> dict[float, float]:
+    """The heights that much flat surface shares, with this much room over it, and their areas."""
     low, high = facets.built_bounds()
     if (high - low)[:2].min() < 1 or high[2] - low[2] < 0.3:  # Little more than a floor.
         low, high = facets.vertices.min(axis=0), facets.vertices.max(axis=0)
@@ -57,13 +63,15 @@ def _levels(facets: Facets, headroom: float) -> list[float]:
     z = hits.z[facets.is_flat[hits.face] & (room > headroom) & ~is_top]
     z = z[np.abs(z - np.median(z)) < 500] if len(z) else z
     if not len(z):
-        return []
+        return {}
     counts = np.bincount(((z - z.min()) / _BIN).astype(int)) * step**2
     areas = ndimage.convolve1d(counts, np.array([0.5, 0.9, 1, 0.9, 0.5]), mode="constant")
-    levels: list[float] = []
-    least = max(0.02 * areas.max(), min(1.0, areas.max()))
+    if areas.max() < min(0.12 * np.count_nonzero(~has_more) * step**2, 6):  # The bottom of a bowl.
+        return {}
+    levels: dict[float, float] = {}
+    least = min(np.clip(0.02 * areas.max(), 1, 4), areas.max())
     while areas.max() >= least and len(levels) < _MOST_LEVELS:
         peak = int(areas.argmax())
-        levels.append(float(np.median(z[np.abs(z - z.min() - (peak + 0.5) * _BIN) < 3 * _BIN])))
+        levels[float(np.median(z[np.abs(z - z.min() - (peak + 0.5) * _BIN) < 3 * _BIN]))] = areas[peak]
         areas[max(peak - 4, 0) : peak + 5] = 0
-    return sorted(levels)
+    return dict(sorted(levels.items()))

@@ -49,7 +49,7 @@ def read(path: Path, sources: Sources) -> Node:
         return IDENTITY, Node.of(
             mesh(primitive, *_binding(primitive, bound.get(primitive.material)))
             for primitive in (geometry.primitives if geometry else ())
-            if not isinstance(primitive, collada.lineset.LineSet) and primitive.vertex is not None
+            if not isinstance(primitive, collada.lineset.LineSet) and primitive.sources.get("VERTEX")
         )
 
     scene = document.scene or (document.scenes[0] if document.scenes else None)
@@ -101,7 +101,7 @@ def _mesh(primitive: Any, surface: Surface, uv_set: int) -> Mesh:
         if entries
     }
     inputs = {name: inputs[name] for name in ("VERTEX", "TEXCOORD", "COLOR") if name in inputs}
-    offset, positions = inputs["VERTEX"][0], primitive.vertex
+    offset, positions = inputs["VERTEX"][0], inputs["VERTEX"][4].data
     if re.search("[nN]", inputs["VERTEX"][4].xmlnode.findtext("{*}float_array") or ""):
         raise InputError("it has non-finite vertices (NaN or infinite)")  # pycollada would make them zero.
     corners = primitive.index.reshape(-1, primitive.nindices)

@@ -1,5 +1,6 @@
 """Finds the files that a scene refers to, and keeps the record of what was found and what was not."""
 
+import functools
 import itertools
 import os
 import re
@@ -36,7 +37,7 @@ class Sources:
         self.textures: dict[Any, Any] = {}
         self.texels = 0
         self._open: list[Path] = []
-        self._found: dict[tuple[str, str], Path | None] = {}
+        self._found: dict[tuple[str, str], list[Path]] = {}
         self._listings: dict[Path, dict[str, Path]] = {}
 
     @property
@@ -60,34 +61,31 @@ class Sources:
 
     def find(self, reference: str, referrer: Path) -> Path | None:
         """The file that `reference` means in the file `referrer`, wherever its author's tools left it."""
+        return next(iter(self.find_all(reference, referrer)), None)
+
+    def find_all(self, reference: str, referrer: Path) -> list[Path]:
+        """That file in a list; or for `folder/*.suffix`, all such files."""
         key = reference.strip().strip('"'), os.path.relpath(referrer, self.folder)
         if key not in self._found:
-            self._found[key] = None
-            for candidate in self._candidates(key[0], Path(os.path.normpath(self.folder / key[1]))):
-                with suppress(OSError, ValueError):  # A name too long, or with a null in it.
-                    if candidate.is_file() and candidate.stat().st_size <= MAX_FILE_BYTES:
-                        self._found[key] = candidate
-                        break
+            name, is_pattern, suffix = key[0].partition("/*")
+            places = self._candidates(name, Path(os.path.normpath(self.folder / key[1])))
+            if is_pattern:
+                listed = (self._listing(place).values() for place in places)
+                groups = ([p for p in paths if p.suffix == suffix and _is_usable(p)] for paths in listed)
+            else:
+                groups = ([place] for place in places if _is_usable(place))
+            self._found[key] = next(filter(None, groups), [])
         return self._found[key]
 
-    def find_all(self, reference: str, suffix: str, referrer: Path) -> list[Path]:
-        """The file that `reference` names if it has this suffix, or else such files in that folder."""
-        references = [reference]
-        if not reference.endswith(suffix):
-            folder = next((path for path in self._candidates(reference, referrer) if path.is_dir()), None)
-            files = self._listing(folder).values() if folder else ()
-            references = [f"{reference}/{file.name}" for file in files if file.suffix == suffix]
-        return [path for reference in references if (path := self.find(reference, referrer))]
-
     def record(self) -> list[list[Any]]:
-        """Each reference, the file that made it, and the hash of what it led to."""
-        hashes = {path: sha256_of(path) for path in set(self._found.values()) if path}
-        return [[*key, path and hashes[path]] for key, path in self._found.items()]
+        """Each reference, the file that made it, and the hashes of what it led to."""
+        hashed = functools.cache(sha256_of)
+        return [[*key, [hashed(path) for path in paths]] for key, paths in self._found.items()]
 
     def repeat(self, record: list[list[Any]]) -> list[list[Any]]:
         """What the look-ups of an earlier record give now."""
         for reference, referrer, _ in record:
-            self.find(reference, self.folder / referrer)
+            self.find_all(reference, self.folder / referrer)
         return self.record()
 
     def complaint(self) -> str:
@@ -141,9 +139,15 @@ class Sources:
     def _listing(self, folder: Path) -> dict[str, Path]:
         if folder not in self._listings:
             self._listings[folder] = {}
-            with suppress(OSError):
+            with suppress(OSError, ValueError):
                 self._listings[folder] = {path.name.lower(): path for path in sorted(folder.iterdir())}
         return self._listings[folder]
+
+
+def _is_usable(path: Path) -> bool:
+    with suppress(OSError, ValueError):  # A name that is too long, or has a null in it.
+        return path.is_file() and path.stat().st_size <= MAX_FILE_BYTES
+    return False
 
 
 def short_name(path: Path) -> str:

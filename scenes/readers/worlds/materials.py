@@ -52,7 +52,9 @@ def _scripted(script: Any, path: Path, sources: Sources) -> tuple[Any, np.ndarra
         return (np.array(ImageColor.getrgb(str(code))) / 255 if code else GREY), None
     folders = [(uri.text or "").strip().rstrip("/") for uri in script.iterfind("uri")]
     for folder in folders:
-        for file in sources.find_all(folder, ".material", path):
+        for file in sources.find_all(
+            folder if folder.endswith(".material") else f"{folder}/*.material", path
+        ):
             text = re.sub("//.*", "", file.read_text(errors="replace"))
             blocks = re.split(r"(?m)^\s*material\s+", text)
             if block := next((b for b in blocks if re.match(rf'"?{re.escape(name)}"?[\s{{:]', b)), None):

@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 from trimesh import creation
 
+from spinspace.errors import InputError
+
 from ...mesh import Mesh
-from .. import FORMATS, naming, read_node
+from .. import FORMATS, read_node
 from ..graph import Node
 from ..polygons import cut_by_ears
 from ..sources import Sources, short_name
@@ -62,8 +64,12 @@ def included(reference: str, referrer: Path, sources: Sources) -> Node:
             None
         )
         return Node(())
-    with naming(f"in {short_name(path)}"):
+    try:
         return read_node(path, sources)
+    except InputError as error:
+        if str(error).startswith("in "):  # The innermost file is the one to look at.
+            raise
+        raise InputError(f"in {short_name(path)}: {error}") from error
 
 
 def why_absent(reference: str) -> str:

@@ -1,0 +1,38 @@
+"""`spinspace scene`: what was loaded and assumed."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .output import JsonOption, progress_bar, show
+from .rig_options import RigOption
+from .scene_options import HeightOption, RadiusOption, ScaleOption, StoreyOption, UpOption, given
+
+
+def scene(
+    source: Annotated[str, typer.Argument(metavar="SCENE", help="A built-in name or a mesh file.")],
+    out: Annotated[Path, typer.Option(help="The folder for top_view.png and panorama.png.")] = Path("scene"),
+    ros_map: Annotated[bool, typer.Option("--ros-map", help="Also write map.pgm and map.yaml.")] = False,
+    rig: RigOption = None,
+    up: UpOption = None,
+    scale: ScaleOption = None,
+    storey: StoreyOption = None,
+    radius: RadiusOption = None,
+    height: HeightOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show what was loaded and assumed, with a top view and a panorama."""
+    from ..reports.scene_report import inspect_scene
+
+    loading = given(up=up, scale=scale, storey=storey, radius=radius, height=height)
+    with progress_bar() as progress:
+        facts = inspect_scene(source, out, loading, rig, ros_map, progress)
+    lines = [
+        f"{facts['name']}: {facts['triangles']:,} triangles, {facts['textures']} textures",
+        "size: {:.2f} x {:.2f} x {:.2f} m".format(*facts["size_m"]),
+        f"floor: {facts['floor_area_m2']:.1f} square metres, {facts['walkable_area_m2']:.1f} of them walkable",
+        *facts["notes"],
+        f"wrote {', '.join(facts['files'])}",
+    ]
+    show(facts, as_json, "\n".join(lines))
