@@ -14,7 +14,6 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import fft
 
 from .errors import InputError
 
@@ -38,8 +37,8 @@ class Eigenspace:
     @classmethod
     def fit(cls, images: Iterable[ArrayLike], components: int | None = 10) -> Self:
         """The `components` leading eigenimages, or with None all of them. `images` may be a stream."""
-        if components is not None and (not isinstance(components, int | np.integer) or components < 1):
-            raise InputError(f"components must be a whole number of at least 1, not {components!r}")
+        if components is not None:
+            check_components(components)
         shape, row_means, covariances = _covariances(images)
         values, vectors = np.linalg.eigh(covariances)
         for real in {0, 0 if shape[1] % 2 else shape[1] // 2}:
@@ -101,7 +100,7 @@ class Eigenspace:
         basis, ranks = self._by_frequency
         padded = np.zeros((len(basis), basis.shape[2], int(np.prod(array.shape[:-1]))), basis.dtype)
         padded[self.frequencies, ranks] = array.reshape(padded.shape[2], len(self)).T
-        rows = fft.irfft((basis @ padded).T, self.shape[1], norm="ortho") + self.row_means[:, None]
+        rows = np.fft.irfft((basis @ padded).T, self.shape[1], norm="ortho") + self.row_means[:, None]
         return self._as_images(rows).reshape(*array.shape[:-1], *self.shape)
 
     def turn(self, coefficients: np.ndarray, angle: ArrayLike) -> np.ndarray:
@@ -128,6 +127,12 @@ class Eigenspace:
         return rows.reshape(*rows.shape[:-2], height, channels, width).swapaxes(-1, -2)
 
 
+def check_components(components: int) -> int:
+    if not isinstance(components, int | np.integer) or components < 1:
+        raise InputError(f"components must be a whole number of at least 1, not {components!r}")
+    return int(components)
+
+
 def _as_rows(images: np.ndarray) -> np.ndarray:
     """`(N, H, W)` or `(N, H, W, channels)` as `(N, R, W)`."""
     return images if images.ndim == 3 else images.swapaxes(2, 3).reshape(len(images), -1, images.shape[2])
@@ -135,7 +140,7 @@ def _as_rows(images: np.ndarray) -> np.ndarray:
 
 def _spectra(rows: np.ndarray) -> np.ndarray:
     """`F_k` of `(N, R, W)` rows, as `(frequency, R, N)`."""
-    return np.ascontiguousarray(fft.rfft(rows, norm="ortho").T)
+    return np.ascontiguousarray(np.fft.rfft(rows, norm="ortho").T)
 
 
 def _covariances(images: Iterable[ArrayLike]) -> tuple[tuple[int, ...], np.ndarray, np.ndarray]:

@@ -1,0 +1,1 @@
+"""The estimators as the papers give them."""

@@ -1,0 +1,126 @@
+"""The steps of the default estimator, which `Map.locate` and the tracker put together."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from ..estimate import RIGHT_WITHIN_M, Estimate, chance_of_being_right
+from ..floor import FloorGrid
+from ..pose import wrap
+from ..prior import Prior
+from ..surface.synthesis import synthesize
+from ..surface.views import Views
+from .evidence import COLOUR_WEIGHTS, GREY_WEIGHTS, measure
+from .fit import NO_PRIOR, Effort, fit, spread
+from .inliers import inliers_of
+from .query import Query
+from .search import Index
+
+ROUGH = Effort(iterations=6, views=1, arrived=0.06)
+_TRIAL = Effort(iterations=6, views=2, arrived=0.05)
+_FINAL = Effort(iterations=6, views=3, arrived=0.005)
+_CANDIDATES = 24
+_WORTH_FITTING = 0.6  # of the best candidate's score in the search
+_CONVINCED = 8.0  # log odds
+
+
+@dataclass(slots=True)
+class Hypothesis:
+    pose: np.ndarray
+    covariance: np.ndarray
+    place: int  # the surveyed place nearest the pose
+    weight: float  # a logarithm, against 0 for none of the hypotheses being right
+
+    def coincides_with(self, pose: np.ndarray) -> bool:
+        return math.dist(self.pose[:2], pose[:2]) < 0.15 and abs(wrap(self.pose[2] - pose[2])) < 0.15
+
+
+@dataclass(frozen=True, eq=False)
+class Locator:
+    views: Views
+    index: Index
+    floor: FloorGrid | None
+
+    def locate(self, query: Query, prior: Prior | None) -> Estimate:
+        found = self.hypotheses(query, prior)
+        best = found[0]
+        best.place, sums = fit(
+            self.views, self.views.fine, query.fine, best.place, best.pose, NO_PRIOR, _FINAL
+        )
+        best.covariance, _ = spread(sums, NO_PRIOR)
+        return self.summarize(found, 0.0, query, prior)
+
+    def hypotheses(self, query: Query, prior: Prior | None = None) -> list[Hypothesis]:
+        """Distinct poses that fit the image, likeliest first, weighted by their log odds."""
+        index = self.index if query.in_colour else self._grey_index
+        poses, places, scores = index.search(query.layers, _CANDIDATES, prior)
+        found: list[Hypothesis] = []
+        for pose, place, score in zip(poses, places.tolist(), scores, strict=True):
+            if found and found[0].weight > _CONVINCED and score < _WORTH_FITTING * scores[0]:
+                break
+            place, _ = fit(self.views, self.views.coarse, query.coarse, place, pose, NO_PRIOR, ROUGH)
+            if any(other.weight > _CONVINCED and other.coincides_with(pose) for other in found):
+                continue
+            place, sums = fit(self.views, self.views.fine, query.fine, place, pose, NO_PRIOR, _TRIAL)
+            odds = self.log_odds(query, place, pose) + (0 if prior is None else prior.log_weight(pose))
+            found.append(Hypothesis(pose, spread(sums, NO_PRIOR)[0], place, odds))
+            found.sort(key=lambda hypothesis: -hypothesis.weight)
+        return [
+            h for n, h in enumerate(found) if not any(better.coincides_with(h.pose) for better in found[:n])
+        ]
+
+    def log_odds(self, query: Query, place: int, pose: np.ndarray) -> float:
+        weights = COLOUR_WEIGHTS if query.in_colour else GREY_WEIGHTS
+        return float(weights @ measure(self.views, query.fine, query.colour, place, pose))
+
+    def summarize(
+        self, ranked: list[Hypothesis], none: float, query: Query, prior: Prior | None = None
+    ) -> Estimate:
+        """The first hypothesis as an estimate. `none` is the log weight of all of them being wrong."""
+        best = ranked[0]
+        top = max(best.weight, none)
+        chances = [math.exp(hypothesis.weight - top) for hypothesis in ranked]
+        total = sum(chances) + math.exp(none - top)
+        near = sum(
+            c
+            for c, h in zip(chances, ranked, strict=True)
+            if math.dist(h.pose[:2], best.pose[:2]) < RIGHT_WITHIN_M
+        )
+        pose = np.array((best.pose[0], best.pose[1], wrap(best.pose[2])))
+        covariance = best.covariance.copy()
+        if chances[0] < 0.95 * total:
+            # The 95% ellipse can no longer ignore the alternatives.
+            anywhere = prior or self.anywhere
+            others = [(h.pose, h.covariance) for h in ranked] + [(anywhere.pose, anywhere.covariance)]
+            covariance[:] = 0
+            for chance, (other, its_covariance) in zip([*chances, math.exp(none - top)], others, strict=True):
+                apart = np.array((other[0] - pose[0], other[1] - pose[1], wrap(other[2] - pose[2])))
+                covariance += chance / total * (its_covariance + np.outer(apart, apart))
+        confidence = near / total * chance_of_being_right(best.covariance)
+        return Estimate(pose, covariance, confidence, partial(self.inliers, query, pose.copy(), best.place))
+
+    def inliers(self, query: Query, pose: np.ndarray, place: int) -> np.ndarray:
+        return inliers_of(query, self.predict(pose, place))
+
+    def predict(self, pose: np.ndarray, place: int) -> np.ndarray:
+        """The `(h, w, 3)` brightness and colour that the surface gives at a pose."""
+        return synthesize(self.views, pose[None], np.array([place]), 1)[0]
+
+    def nearest_place(self, pose: np.ndarray) -> int:
+        return int(np.hypot(*(self.views.poses[:, :2] - pose[:2]).T).argmin())
+
+    @cached_property
+    def anywhere(self) -> Prior:
+        """What is known of a pose before any image: that it is about where the survey was."""
+        xy = self.views.poses[:, :2]
+        return Prior(np.append(xy.mean(axis=0), 0), np.diag(np.append(xy.var(axis=0) + 1, math.pi**2 / 3)))
+
+    @cached_property
+    def _grey_index(self) -> Index:
+        return (
+            Index.build(self.views, self.floor, in_colour=False)
+            if self.index.code.colour_weight
+            else self.index
+        )

@@ -1,0 +1,87 @@
+"""A survey as named arrays, and back. The kernels check no bounds, so what comes from a file is checked here."""
+
+import numpy as np
+
+from ..errors import InputError
+from ..floor import FloorGrid
+from ..storage.cache import Bundle
+from .layers import MAX_IMAGE_PIXELS
+from .mounting import Mounting
+from .regions import MAX_REGION_PLACES, Coded, Region
+from .survey import Survey, check_poses
+from .warp import AREA, MAX_PATCHES
+
+_LAYERS = ("brightness", "colour")
+
+
+def survey_to_bundle(survey: Survey) -> Bundle:
+    floor = survey.floor
+    header = {
+        "shape": survey.shape,
+        "size": survey.size,
+        "in_colour": survey.in_colour,
+        "mounting": survey.mounting._asdict(),
+        "regions": len(survey.regions),
+        "floor": floor and {"origin": [*map(float, floor.origin)], "resolution": float(floor.resolution)},
+    }
+    # With each kind of code together, the planes deflate better.
+    arrays = {"poses": survey.poses, "planes": survey.planes.swapaxes(0, 1), "masked": survey.masked}
+    if floor is not None:
+        arrays["floor"] = floor.free
+    for number, region in enumerate(survey.regions):
+        arrays[f"regions/{number}/places"] = region.places
+        for layer in _LAYERS:
+            arrays |= {
+                f"regions/{number}/{layer}/{k}": v for k, v in getattr(region, layer)._asdict().items()
+            }
+    return Bundle(header, arrays)
+
+
+def survey_from_bundle(bundle: Bundle) -> Survey:
+    header, arrays = bundle
+    regions = tuple(
+        Region(
+            arrays[f"regions/{number}/places"],
+            *(Coded(*(arrays[f"regions/{number}/{layer}/{k}"] for k in Coded._fields)) for layer in _LAYERS),
+        )
+        for number in range(header["regions"])
+    )
+    floor = header["floor"]
+    return Survey(
+        shape=(int(header["shape"][0]), int(header["shape"][1])),
+        size=(int(header["size"][0]), int(header["size"][1])),
+        in_colour=bool(header["in_colour"]),
+        mounting=Mounting(float(header["mounting"]["forward"]), float(header["mounting"]["horizon"])),
+        floor=FloorGrid(arrays["floor"], (floor["origin"][0], floor["origin"][1]), floor["resolution"])
+        if floor
+        else None,
+        poses=check_poses(arrays["poses"]),
+        regions=regions,
+        planes=np.ascontiguousarray(arrays["planes"].swapaxes(0, 1)),
+        masked=arrays["masked"],
+    )
+
+
+def check_survey(survey: Survey) -> None:
+    (height, width), count = survey.size, len(survey.poses)
+    pixels = height * width
+    places = np.concatenate([region.places for region in survey.regions])
+    conditions = {
+        "image size": min(survey.shape) > 0 and survey.shape[0] * survey.shape[1] <= MAX_IMAGE_PIXELS,
+        "view size": height >= 24
+        and width >= 80
+        and not (height % 8 or width % 8)
+        and pixels <= MAX_PATCHES * AREA,
+        "mounting": abs(survey.mounting.forward) < 7 and abs(survey.mounting.horizon) < 100,
+        "planes": survey.planes.shape == (count, 4, pixels // AREA) and survey.planes.dtype == np.uint8,
+        "masks": survey.masked.shape == (count, pixels // 8) and survey.masked.dtype == np.uint8,
+        "regions": np.array_equal(np.sort(places), np.arange(count))
+        and all(len(region.places) <= MAX_REGION_PLACES for region in survey.regions),
+        "eigenspaces": all(
+            len(coded.frequencies) <= pixels and coded.row_means.shape == (height,)
+            for region in survey.regions
+            for coded in (region.brightness, region.colour)
+        ),
+    }
+    if wrong := [name for name, holds in conditions.items() if not holds]:
+        raise InputError(f"its {wrong[0]} cannot be right")
