@@ -5,6 +5,8 @@ from .camera.rig import Rig as Rig
 from .data.dataset import Dataset as Dataset
 from .data.generate import generate as generate
 from .env.wrapper import Localized as Localized
+from .evaluation.run import evaluate as evaluate
+from .evaluation.settings import EvaluationSettings as EvaluationSettings
 from .navigation.controller import Controller as Controller
 from .navigation.trial import navigate as navigate
 from .plugin.sensor import attach as attach
