@@ -2,6 +2,7 @@ from .camera.camera import Camera as Camera
 from .camera.frame import Frame as Frame
 from .camera.frame import Label as Label
 from .camera.rig import Rig as Rig
+from .data.collect import minari_collector as minari_collector
 from .data.dataset import Dataset as Dataset
 from .data.generate import generate as generate
 from .env.wrapper import Localized as Localized
