@@ -142,8 +142,8 @@ def _normals(face: Face, depth: np.ndarray) -> np.ndarray:
 
 
 def _light_gain(light: Light, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
-    cells = (points[:, :2] - light.numbers[:2]) * light.numbers[2] + normals[:, :2] + 0.5
-    channels = light.texels[..., None].view(np.uint8).transpose(2, 0, 1)[:3] / UNIT_GAIN
+    cells = (points[:, :2] - light.numbers[:2]) * light.numbers[2] + normals[:, :2] - 0.5
+    gains = light.texels[:-1, :-1, 3:].view(np.uint8).transpose(2, 0, 1)[:3] / UNIT_GAIN
     return np.column_stack(
-        [ndimage.map_coordinates(c, cells.T[::-1], order=1, mode="nearest") for c in channels]
+        [ndimage.map_coordinates(c, cells.T[::-1], order=1, mode="nearest") for c in gains]
     )

@@ -5,7 +5,7 @@ import math
 import operator
 from typing import Any, NamedTuple
 
-from ..simd import Value, Vector, fma, greatest, least, where
+from ..simd import Value, Vector, fma, greatest, least, polynomial, where
 from .sight import (
     COLUMN_ANGLE,
     HEIGHT,
@@ -23,7 +23,7 @@ from .sight import (
 )
 
 # Abramowitz and Stegun 4.4.47: the arctangent on [0, 1] to 1e-5.
-_ARCTANGENT = (0.0208351, -0.0851330, 0.1801410, -0.3302995, 0.9998660)
+_ARCTANGENT = (0.9998660, -0.3302995, 0.1801410, -0.0851330, 0.0208351)
 _TINY = 1e-18
 
 
@@ -40,7 +40,7 @@ class Patch(NamedTuple):
 
 def _bearing(x: Value, y: Value) -> Value:
     ratio = least(abs(x), abs(y)) / greatest(abs(x), abs(y), _TINY)
-    angle = ratio * functools.reduce(lambda total, term: fma(total, ratio * ratio, term), _ARCTANGENT)
+    angle = ratio * polynomial(_ARCTANGENT, ratio * ratio)
     angle = where(abs(y) > abs(x), math.pi / 2 - angle, angle)
     angle = where(x < 0, math.pi - angle, angle)
     return where(y < 0, -angle, angle)

@@ -1,6 +1,7 @@
 """Hits to colours. A triangle is shaded once a pixel, in the middle of the samples that it covers."""
 
 import functools
+import math
 import operator
 from typing import Any, NamedTuple
 
@@ -14,48 +15,56 @@ from ..simd import (
     Memory,
     Value,
     Vector,
+    constant,
     fma,
     greatest,
     kernel,
     lane_numbers,
     lowest_bit,
+    polynomial,
     vectorised,
     where,
 )
 from .geometry import read_frame, tile_pixels
 from .model import FRAME_WORDS, LABEL_BITS, TRIANGLE_WORDS
 from .sight import (
+    COLUMN_ANGLE,
     HITS,
     LAYER_SHIFT,
     OFFSETS,
     RAY_WORDS,
+    ROW_RISE,
     SAMPLES,
     SAMPLES_USED,
     TILE_COLUMNS,
     TILE_ROWS,
     TILES_TALL,
+    TOP,
     WIDTH,
 )
-from .textures import LIT, bilinear, bordered, channels, filtered
+from .textures import LIT, bilinear, bordered, channels, mipmap_level, texture_colour
 
 # The scratch holds a tile's fragments, one row for each sample, and then a list of fragments. Both come as
 # codes (a pixel, above one bit for each sample covered) and as triangles.
 _TILE_CODES, _TILE_TRIANGLES, _CODES, _TRIANGLES = 0, 128, 256, 1280
 _BATCH = 512
 UNIT_GAIN = 128
+# Taylor series in the square of an angle, exact in `float32` up to a quarter turn.
+_COSINE, _SINE = ([(-1) ** n / math.factorial(2 * n + odd) for n in range(7)] for odd in range(2))
 
 
 class Light(NamedTuple):
-    texels: np.ndarray  # (rows + 2, columns + 2) int32, or empty where nothing is lit
+    texels: np.ndarray  # (rows + 1, columns + 1, 4) int32, the four gains around each corner; or empty
     numbers: np.ndarray  # float32: origin (2), cells a metre, columns, rows
 
 
 def pack_light(light: LightMap | None) -> Light:
     if light is None:
-        return Light(np.zeros((0, 0), np.int32), np.zeros(0, np.float32))
+        return Light(np.zeros((0, 0, 4), np.int32), np.zeros(0, np.float32))
     gain = np.clip(np.rint(light.gain * UNIT_GAIN), 0, 255).astype(np.uint8)
     numbers = *light.origin, 1 / light.resolution, *gain.shape[1::-1]
-    return Light(bordered(gain), np.array(numbers, np.float32))
+    quads = np.lib.stride_tricks.sliding_window_view(bordered(gain), (2, 2))
+    return Light(quads.reshape(*quads.shape[:2], 4).copy(), np.array(numbers, np.float32))
 
 
 def direction_shade(x: Any, y: Any, z: Any) -> Any:
@@ -111,14 +120,15 @@ def _list_fragments(scratch: Any, count: int, bits: int, first: int) -> int:
 
 
 @vectorised
-def _fetch(sight: Any, layer: Any, first: Value, count: Value) -> tuple[Value, Any, Any]:
-    """Sixteen codes, their triangles' corner and edges, and the rest of their records."""
+def _fetch(sight: Any, layer: Any, first: Value, count: Value) -> tuple[Value, Any, Any, Any]:
+    """Sixteen codes, their triangles' corner and edges, the rest of their records, and their materials."""
     listed = lane_numbers() < count - first
     codes, triangles = (
         where(listed, sight.scratch.load(first + start).as_int(), 0) for start in (_CODES, _TRIANGLES)
     )
     words = layer.triangles.gather(triangles * TRIANGLE_WORDS, TRIANGLE_WORDS)
-    return codes, tuple(Vector.several(words[:9])), tuple(words[9:])
+    material = layer.materials.gather(words[19].as_int() * 4, 4)
+    return codes, tuple(Vector.several(words[:9])), tuple(words[9:19]), tuple(material)
 
 
 @vectorised
@@ -142,10 +152,32 @@ def _coverage(codes: Value) -> tuple[Value, Value, Value]:
 
 
 @vectorised
-def _surface(sight: Any, view: Memory, codes: Value, triangle: tuple[Vector, ...]) -> Surface:
-    rotation, eye = read_frame(view)
-    ray = sight.rays.gather((codes >> SAMPLES) * RAY_WORDS, RAY_WORDS)
-    centre, across, down, origin = map(rotation, Vector.several(ray))
+def _cylinder_rays(sight: Any, view: Memory, codes: Value) -> tuple[Vector, ...]:
+    """As in a ray's record, in the scene's frame. Computing them is quicker than fetching them."""
+    pixel, width = (codes >> SAMPLES) + 0.5, sight.sizes[WIDTH]
+    row = (pixel / width).floor()
+    angle, step = sight.cylinder[COLUMN_ANGLE], sight.cylinder[ROW_RISE]
+    half = fma(row + 0.5, width, -pixel) * (angle * 0.5)
+    half_cos, half_sin = (polynomial(terms, half * half) for terms in (_COSINE, _SINE))
+    half_sin = half_sin * half
+    cos, sin = fma(half_cos, half_cos, -(half_sin * half_sin)), 2 * half_sin * half_cos
+    forward, left, up = (
+        Vector(*(word.spread() for word in axis)) for axis in read_frame(view)[0].transposed()
+    )
+    centre = (forward * cos).along(left, sin).along(up, fma(row + 0.5, -step, sight.cylinder[TOP]))
+    origin = Vector(*[constant(-0.0).spread()] * 3)
+    return centre, (forward * (angle * sin)).along(left, -angle * cos), up * -step, origin
+
+
+@vectorised
+def _stored_rays(sight: Any, view: Memory, codes: Value) -> tuple[Vector, ...]:
+    words = sight.rays.gather((codes >> SAMPLES) * RAY_WORDS, RAY_WORDS)
+    return tuple(map(read_frame(view)[0], Vector.several(words)))
+
+
+@vectorised
+def _surface(sight: Any, view: Memory, codes: Value, rays: Any, triangle: tuple[Vector, ...]) -> Surface:
+    (centre, across, down, origin), eye = rays, read_frame(view)[1]
     count, x, y = _coverage(codes)
     direction = centre.along(across, x).along(down, y)
     corner, first, second = triangle
@@ -169,13 +201,15 @@ def _surface(sight: Any, view: Memory, codes: Value, triangle: tuple[Vector, ...
 
 
 @vectorised
-def _plain_colour(layer: Any, surface: Surface, record: Any) -> tuple[Vector, Any, Value]:
-    """Vertex colours shaded by direction, the materials, and whether any has a texture."""
+def _plain_colour(surface: Surface, record: Any, material: Any) -> Vector:
     a, b, c = (channels(word.as_int()) for word in record[7:10])
-    material = layer.materials.gather(record[10].as_int() * 4, 4)
-    shade = direction_shade(*surface.normal)
     colour = a.along(b - a, surface.weights[0]).along(c - a, surface.weights[1])
-    return colour * where((material[1] & LIT) > 0, shade, 1.0), tuple(material), (material[0] > 0).any()
+    return colour * where((material[1] & LIT) > 0, direction_shade(*surface.normal), 1.0)
+
+
+@vectorised
+def _has_texture(material: Any) -> Value:
+    return (material[0] > 0).any()
 
 
 @vectorised
@@ -183,9 +217,9 @@ def _textured(layer: Any, surface: Surface, record: Any, material: Any, colour: 
     def change(weights: tuple[Value, Value]) -> list[Value]:
         return [fma(weights[0], record[2 + axis], weights[1] * record[4 + axis]) for axis in range(2)]
 
+    level = mipmap_level(layer, material, change(surface.across), change(surface.down))
     uv = [start + step for start, step in zip(record[:2], change(surface.weights), strict=True)]
-    texel = filtered(layer, material, uv, change(surface.across), change(surface.down))
-    return Vector(*(a * b for a, b in zip(colour, texel * (1 / 255), strict=True)))
+    return (colour * (1 / 255)).times(texture_colour(layer, level, material[1], uv))
 
 
 @vectorised
@@ -198,8 +232,9 @@ def _lit(light: Any, surface: Surface, colour: Vector) -> Vector:
         )
         for axis in range(2)
     )
-    gain = bilinear(light.texels, 0, numbers[3].to_int() + 2, x, y)
-    return Vector(*(a * b for a, b in zip(colour, gain * (1 / UNIT_GAIN), strict=True)))
+    stride = numbers[3].to_int() + 1
+    gain = bilinear(lambda column, row: light.texels.gather((row * stride + column) * 4, 4), x, y)
+    return (colour * (1 / UNIT_GAIN)).times(gain)
 
 
 @vectorised
@@ -217,15 +252,16 @@ def _accumulate(sight: Any, codes: Value, surface: Surface, record: Any, colour:
 @kernel
 def _shade_list(sight: Any, layer: Any, moving: bool, light: Light, view: Any, count: int) -> None:
     for first in range(0, count, LANES):
-        codes, triangle, record = _fetch(sight, layer, first, count)
+        codes, triangle, record, material = _fetch(sight, layer, first, count)
         if moving:
             triangle = _moved(layer, triangle, record)
-        surface = _surface(sight, view, codes, triangle)
-        colour, material, textured = _plain_colour(layer, surface, record)
-        if textured:
-            colour = _textured(layer, surface, record, material, colour)
+        rays = _cylinder_rays(sight, view, codes) if len(sight.cylinder) else _stored_rays(sight, view, codes)
+        surface = _surface(sight, view, codes, rays, triangle)
+        colour = _plain_colour(surface, record, material)
         if len(light.texels):
             colour = _lit(light, surface, colour)
+        if _has_texture(material):
+            colour = _textured(layer, surface, record, material, colour)
         _accumulate(sight, codes, surface, record, colour)
 
 

@@ -37,7 +37,7 @@ class Sight(NamedTuple):
     """Rays that never change, and the buffers that each frame overwrites."""
 
     sizes: np.ndarray  # int32
-    rays: np.ndarray  # (H, W, 12) float32. A direction of zero sees nothing.
+    rays: np.ndarray  # (H W, 12) float32, or empty for a cylinder. A direction of zero sees nothing.
     cylinder: np.ndarray  # float32: its six numbers in a row of lanes, then rows of cos, sin and rise by tile
     tiles: np.ndarray  # float32, column by column
     scratch: np.ndarray  # float32: a set-up leaf, then a stack or a list of fragments
@@ -56,14 +56,14 @@ def _buffers(sizes: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def _sight(rays: np.ndarray, antialiased: bool, cylinder: np.ndarray | None = None) -> Sight:
-    """The sight of any rays, `(H, W, 4, 3)` as in their records. Without a cylinder it is traced."""
-    height, width = rays.shape[:2]
+def _sight(shape: tuple[int, ...], antialiased: bool, rays: np.ndarray, cylinder: np.ndarray) -> Sight:
+    height, width = shape
     sizes = np.array((width, height, -(-width // TILE), -(-height // TILE), SAMPLES if antialiased else 1))
-    records = aligned((height, width, RAY_WORDS), np.float32)
-    records[:] = rays.reshape(records.shape)
-    cylinder = np.zeros((0, LANES), np.float32) if cylinder is None else cylinder
-    return Sight(sizes.astype(np.int32), records, cylinder, **_buffers(sizes))
+    table = aligned(cylinder.shape, np.float32)
+    table[:] = cylinder
+    return Sight(
+        sizes.astype(np.int32), rays.astype(np.float32).reshape(-1, RAY_WORDS), table, **_buffers(sizes)
+    )
 
 
 def traced_sight(centres: Rays, corners: np.ndarray, antialiased: bool) -> Sight:
@@ -72,7 +72,8 @@ def traced_sight(centres: Rays, corners: np.ndarray, antialiased: bool) -> Sight
     across = (quarters[:, :, :, 1] - quarters[:, :, :, 0]).sum(axis=1)
     down = (quarters[:, 1] - quarters[:, 0]).sum(axis=2)
     rays = np.stack((centres.directions, across, down, centres.origins), axis=2)
-    return _sight(np.where(centres.valid[..., None, None], np.nan_to_num(rays), 0), antialiased)
+    rays = np.where(centres.valid[..., None, None], np.nan_to_num(rays), 0)
+    return _sight(rays.shape[:2], antialiased, rays, np.zeros((0, LANES)))
 
 
 def cylinder_sight(optics: Optics, cells: int, antialiased: bool) -> Sight:
@@ -82,9 +83,6 @@ def cylinder_sight(optics: Optics, cells: int, antialiased: bool) -> Sight:
     angle, step = math.tau / width, (top - bottom) / height
     azimuth = math.pi - angle * (np.arange(width + -width % TILE) + 0.5)
     cos, sin, rise = np.cos(azimuth), np.sin(azimuth), top - step * (np.arange(height + -height % TILE) + 0.5)
-    rays = np.zeros((height, width, 4, 3), np.float32)
-    rays[..., 0, 0], rays[..., 0, 1], rays[..., 0, 2] = cos[:width], sin[:width], rise[:height, None]
-    rays[..., 1, 0], rays[..., 1, 1], rays[..., 2, 2] = angle * sin[:width], -angle * cos[:width], -step
     # Samples lie on the cylinder's tangent, a little outside it. Bounds allow for that and for rounding.
     aside = REACH * angle * antialiased
     slack = math.hypot(1, aside) + 1e-5
@@ -94,7 +92,4 @@ def cylinder_sight(optics: Optics, cells: int, antialiased: bool) -> Sight:
         *(np.tile(values.reshape(-1, TILE), TILE) for values in (cos, sin)),
         np.repeat(rise.reshape(-1, TILE), TILE, axis=1),
     ]
-    table = np.vstack(rows)
-    cylinder = aligned(table.shape, np.float32)
-    cylinder[:] = table
-    return _sight(rays, antialiased, cylinder)
+    return _sight((height, width), antialiased, np.zeros(0), np.vstack(rows))

@@ -1,6 +1,6 @@
 """Textures as packed texels with mipmaps, and how lanes look them up."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from PIL import Image
 from scenes.mesh import Material
 from spinspace.errors import InputError
 
-from ..simd import Memory, Value, Vector, fma, greatest, least, where
+from ..simd import Value, Vector, fma, greatest, least, where
 
 MAX_TEXELS = 2**31 - 1
 # A material's flags hold the number of its last mipmap level in their low byte, and these bits above.
@@ -63,22 +63,42 @@ def bordered(image: np.ndarray, wraps: Sequence[str] = ("clamp", "clamp")) -> np
 
 
 def _mipmaps(texture: np.ndarray) -> list[np.ndarray]:
-    # Pillow weights colours by alpha, so what is cut out does not tint what is left.
-    image, levels = Image.fromarray(texture), [texture]
-    while max(image.size) > 1:
-        image = image.resize(((image.width + 1) // 2, (image.height + 1) // 2), Image.Resampling.BOX)
-        levels.append(np.asarray(image))
-    return levels
+    """The texture halved again and again, rounded up. Rounding to bytes between levels would brighten it."""
+
+    def halvings(plane: np.ndarray) -> Iterator[np.ndarray]:
+        image = Image.fromarray(plane.astype(np.float32))
+        while max(image.size) > 1:
+            image = image.resize(((image.width + 1) // 2, (image.height + 1) // 2), Image.Resampling.BOX)
+            yield np.asarray(image)
+
+    if texture.shape[2] == 3:
+        planes = [
+            [np.rint(level).astype(np.uint8) for level in halvings(plane)]
+            for plane in texture.transpose(2, 0, 1)
+        ]
+    else:  # What is cut out must not tint what is left.
+        present = texture[..., 3] >= 128
+        shares = [np.maximum(share, 1e-9) for share in halvings(present)]
+        planes = [
+            [
+                np.rint(level / share).astype(np.uint8)
+                for level, share in zip(halvings(plane * present), shares, strict=True)
+            ]
+            for plane in texture.transpose(2, 0, 1)[:3]
+        ]
+    return [texture, *map(np.dstack, zip(*planes, strict=True))]
 
 
-def bilinear(texels: Memory, first: Any, stride: Any, x: Value, y: Value) -> Vector:
-    """The colour at `(x, y)`, counted in texels from the corner inside a level's border."""
+def bilinear(quad: Callable[[Value, Value], list[Value]], x: Value, y: Value) -> Vector:
+    """The colour at `(x, y)`, counted in texels from the corner inside an image's border.
+
+    `quad(column, row)` gives the two texels from there on, and the two below them.
+    """
     x, y = x + 0.5, y + 0.5
     column, row = x.to_int(), y.to_int()
     right, down = x - column, y - row
-    start = row * stride + column + first
-    above, below = (list(map(channels, texels.gather(index, 2))) for index in (start, start + stride))
-    top, bottom = (a.along(b - a, right) for a, b in (above, below))
+    a, b, c, d = map(channels, quad(column, row))
+    top, bottom = a.along(b - a, right), c.along(d - c, right)
     return top.along(bottom - top, down)
 
 
@@ -96,21 +116,28 @@ def _wrapped(uv: Sequence[Value], flags: Value) -> list[Value]:
     return inside
 
 
-def filtered(layer: Any, material: Sequence[Value], uv: Sequence[Value], across: Any, down: Any) -> Vector:
-    """The mean colour over a footprint whose sides are the steps `across` and `down` in `uv`."""
+def mipmap_level(layer: Any, material: Sequence[Value], across: Any, down: Any) -> list[Value]:
+    """The level to read for a footprint whose sides are the steps `across` and `down` in uv.
+
+    A bilinear look-up spreads over two texels, so a level fits whose texels are half the footprint's length.
+    """
     first, flags, width, height = material
     squares = [fma(u * width, u * width, (v * height) * (v * height)) for u, v in (across, down)]
-    wide = squares[0] > squares[1]
-    major = [where(wide, a, b) for a, b in zip(across, down, strict=True)]
-    size = greatest(least(*squares), greatest(*squares) * 0.25)
-    level = fma(size.as_int().to_float(), 0.5 / 2**23, -63.5)
-    taps = []
-    for side, bias in ((-0.25, -0.5), (0.25, -0.5)):
-        number = (level + bias).clip(0.0, flags & LAST_LEVEL).to_int()
-        start, stride, columns, rows = layer.levels.gather((first + number) * 4, 4)
-        u, v = _wrapped([fma(step, side, at) for step, at in zip(major, uv, strict=True)], flags)
-        taps.append(bilinear(layer.texels, start, stride, u * columns, v * rows))
-    return (taps[0] + taps[1]) * 0.5
+    square = greatest(least(*squares), greatest(*squares) * 0.25)
+    # A float's bits, read as an integer, are close to a linear function of its logarithm.
+    level = fma(square.as_int().to_float(), 0.5 / 2**23, -127 / 2).clip(0.0, flags & LAST_LEVEL)
+    return layer.levels.gather((first + level.to_int()) * 4, 4)
+
+
+def texture_colour(layer: Any, level: Sequence[Value], flags: Value, uv: Sequence[Value]) -> Vector:
+    start, stride, columns, rows = level
+
+    def quad(column: Value, row: Value) -> list[Value]:
+        first = row * stride + column + start
+        return layer.texels.gather(first, 2) + layer.texels.gather(first + stride, 2)
+
+    u, v = _wrapped(uv, flags)
+    return bilinear(quad, u * columns, v * rows)
 
 
 def opaque(layer: Any, material: Sequence[Value], uv: Sequence[Value]) -> Value:

@@ -86,8 +86,7 @@ def _push_boxes(sight: Any, nodes: Any, node: Value, beam: Beam, found: Found, t
     centre, half = Vector.several(box)
     centre, entries = centre - beam.origin, []
     for inverse, nearness in zip(beam.inverses, found.nearness, strict=True):
-        middle = Vector(*(a * b for a, b in zip(centre, inverse, strict=True)))
-        reach = Vector(*(a * abs(b) for a, b in zip(half, inverse, strict=True)))
+        middle, reach = centre.times(inverse), half.times(abs(inverse))
         entry = greatest(*(middle - reach), 1e-9)
         enters = (entry <= least(*(middle + reach)) * 1.000001) & (entry * nearness < 1)
         entries.append(where(enters, entry, 1e30))

@@ -10,7 +10,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros as lowest_bit
 
 from .bridge import kernel, vectorised
 from .memory import Memory, aligned
-from .value import LANES, Value, fma, greatest, lane_numbers, least, where
+from .value import LANES, Value, constant, fma, greatest, lane_numbers, least, polynomial, where
 from .vector import Matrix, Vector
 
 __all__ = [
@@ -20,12 +20,14 @@ __all__ = [
     "Value",
     "Vector",
     "aligned",
+    "constant",
     "fma",
     "greatest",
     "kernel",
     "lane_numbers",
     "least",
     "lowest_bit",
+    "polynomial",
     "vectorised",
     "where",
 ]

@@ -15,7 +15,7 @@ from .value import BOOL, FLOAT, INT, LANES, Value, builder, constant, emitting
 
 # Kernels allocate nothing, so they can do without counting references to their arrays.
 kernel: Callable[[Callable[..., Any]], Any] = numba.njit(
-    cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False
+    cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, forceinline=True, _nrt=False
 )
 
 _SCALARS = {FLOAT: types.float32, INT: types.int32, ir.IntType(64): types.int64, BOOL: types.boolean}

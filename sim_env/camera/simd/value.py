@@ -1,7 +1,7 @@
 """A number, or sixteen of them, in a kernel that is being compiled."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -177,6 +177,11 @@ def _intrinsic(name: str, *operands: Value) -> Value:
 def fma(a: Any, b: Any, c: Any) -> Value:
     """`a * b + c` in one instruction. Nothing else is fused, so equal expressions give equal bits."""
     return _intrinsic("fmuladd", *_matched(a, b, c))
+
+
+def polynomial(terms: Sequence[float], x: Value) -> Value:
+    """`terms[0] + terms[1] x + terms[2] x^2...`"""
+    return functools.reduce(lambda total, term: fma(total, x, term), terms[-2::-1], constant(terms[-1]))
 
 
 def where(condition: Value, then: Any, otherwise: Any) -> Value:

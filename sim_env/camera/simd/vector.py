@@ -25,6 +25,9 @@ class Vector(NamedTuple):
     def along(self, direction: "Vector", distance: Any) -> "Vector":
         return Vector(*(fma(step, distance, start) for start, step in zip(self, direction, strict=True)))
 
+    def times(self, other: "Vector") -> "Vector":
+        return Vector(*(a * b for a, b in zip(self, other, strict=True)))
+
     def dot(self, other: Any) -> Value:
         return fma(self.z, other[2], fma(self.y, other[1], self.x * other[0]))
 
