@@ -24,7 +24,6 @@ from .published.methods import locate_as_published
 from .robust.locator import Locator
 from .robust.prepared import locator_from_bundle, locator_to_bundle
 from .robust.query import Query
-from .robust.search import Index
 from .storage.atomic import StrPath
 from .storage.cache import Bundle
 from .storage.map_file import is_map, read_map, write_map
@@ -172,10 +171,7 @@ class Map:
         )
 
     def _adopt(self, survey: Survey, locator: Locator | None = None) -> None:
-        if locator is None:
-            views = survey.views()
-            locator = Locator(views, Index.build(views, survey.floor, survey.in_colour), survey.floor)
-        self._survey, self.locator = survey, locator
+        self._survey, self.locator = survey, locator or Locator.build(survey)
         self.__dict__.pop("_hypersurface", None)
 
     @cached_property

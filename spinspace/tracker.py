@@ -11,7 +11,7 @@ from .odometry import predict
 from .pose import finite_array
 from .prior import check_covariance
 from .robust.fit import Effort, fit, spread
-from .robust.locator import ROUGH, Hypothesis
+from .robust.locator import ROUGH, Hypothesis, distinct
 from .robust.query import Query
 
 _START_COVARIANCE = np.diag([0.1, 0.1, 0.1]) ** 2
@@ -21,7 +21,7 @@ _FOLLOW = Effort(iterations=4, views=2, arrived=0.08)
 _FINE_REACH_M = 0.06  # A pose less sure than this is fitted on the half-size views first.
 
 # Shares of the agreement that the survey's views had among themselves.
-_UNSEEN, _PARTLY_SEEN, _PLAINLY_SEEN = 0.22, 0.4, 0.7
+_UNSEEN, _PARTLY_SEEN, _PLAINLY_SEEN = 0.15, 0.35, 0.7
 _FRAMES_BETWEEN_CHECKS = 10  # while only partly seen
 _CARRIED = math.log(0.01)  # the chance, in a frame that raises doubt, that the robot has been moved
 _BLOCKED = math.log(0.5)  # the likelihood of an image that fits nowhere, for a pose that is right
@@ -90,10 +90,7 @@ class Tracker:
         found = locator.hypotheses(query)
         for newcomer in found:
             newcomer.weight += self._lost
-        merged: list[Hypothesis] = []
-        for hypothesis in sorted(self._hypotheses + found, key=lambda h: -h.weight):
-            if not any(kept.coincides_with(hypothesis.pose) for kept in merged):
-                merged.append(hypothesis)
+        merged = distinct(sorted(self._hypotheses + found, key=lambda h: -h.weight))
         total = float(np.logaddexp.reduce([self._lost, *(h.weight for h in merged)]))
         self._lost -= total
         for hypothesis in merged:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..jit import f32, helper, inner, kernel
 from ..surface.match import ENERGY, ERROR, GAIN, TABLES, agreement, match
-from ..surface.views import Views, opposite_view
+from ..surface.views import Views, views_around
 from ..surface.warp import SIDE, U, V, warp
 from .fit import landing_column
 
@@ -27,11 +27,10 @@ def measure(views: Views, packed: np.ndarray, colour: np.ndarray, place: int, po
     """
     level, tables = views.fine, np.empty(1, TABLES)
     sums = np.zeros((level.width // SIDE, 6), np.float32)
-    for view in (place, opposite_view(views, place, place, pose[0], pose[1])):
-        if view >= 0:
-            warp(level.grid, level.planes[view], level.width, views.poses[view], pose, tables[0]["warps"])
-            match(level.patches[view], packed, tables)
-            _add_view(tables, views.colour[view], colour, sums)
+    for view in views_around(views, place, pose, 2):
+        warp(level.grid, level.planes[view], level.width, views.poses[view], pose, tables[0]["warps"])
+        match(level.patches[view], packed, tables)
+        _add_view(tables, views.colour[view], colour, sums)
     return _features(sums)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..jit import f32, helper, inner, kernel
 from ..surface.match import ENERGY, ERROR, GU_GU, GU_GV, GU_R, GV_GV, GV_R, NOISE, TABLES, agreement, match
-from ..surface.views import Level, Views, nearest_view, opposite_view
+from ..surface.views import Level, Views, views_around
 from ..surface.warp import MAX_PATCHES, QUALITY, SIDE, U_BY_X, U_BY_Y, V_BY_X, V_BY_Y, U, warp
 
 # What is summed for each column of patches of the query: the normal equations, the agreement, and
@@ -21,13 +21,14 @@ _FIELDS = 11
 _SHARES = np.dtype([("of", np.float32, (_FIELDS, MAX_PATCHES))])
 _MAX_STEP_PIXELS = 3.0
 _VARIANCE_SCALE = 0.25  # the inverse of the normal matrix, times this, is about the covariance
-_SCATTER_SCALE = 1.0
+# With these, the 95% ellipse holds the truth about 95% of the time, in clean images and in covered ones.
+_LEAST_VARIANCE, _SCATTER_SCALE, _FINEST = 0.075, 1.3, 0.0004
 NO_PRIOR = np.diag([0.25, 0.25, 0.25]) ** 2  # Where the image says nothing, the pose stays.
 
 
 class Effort(NamedTuple):
     iterations: int  # at most
-    views: int  # from 1 to 3
+    views: int  # how many to compare with; or 0, to keep to the view that the fit starts on
     arrived: float  # a step shorter than this many pixels is the last
 
 
@@ -49,24 +50,17 @@ def fit(
     tables, shares = np.empty(1, TABLES), np.empty(1, _SHARES)
     sums, normal = np.empty((level.width // SIDE, _FIELDS), np.float32), np.empty((3, 4))
     information = _inverse(prior)
-    second = third = -1
+    chosen = np.full(1, place)
     for iteration in range(effort.iterations):
         # Later steps are small, and changing the views then would only make the fit hop between two.
-        if iteration < max(effort.iterations - 2, 1):
-            place = nearest_view(views, place, pose[0], pose[1])
-            second = opposite_view(views, place, place, pose[0], pose[1]) if effort.views > 1 else -1
-            third = (
-                opposite_view(views, place, second, pose[0], pose[1])
-                if effort.views > 2 and second >= 0
-                else -1
-            )
+        if effort.views and iteration < max(effort.iterations - 2, 1):
+            chosen = views_around(views, chosen[0], pose, effort.views)
         sums[:] = 0
-        for view in (place, second, third):
-            if view >= 0:
-                warp(level.grid, level.planes[view], level.width, views.poses[view], pose, tables[0]["warps"])
-                match(level.patches[view], packed, tables)
-                _linearise(tables, level.planes[view, QUALITY], f32(level.width / math.tau), shares)
-                _sum_by_column(tables, shares, level.grid.shape[1], sums)
+        for view in chosen:
+            warp(level.grid, level.planes[view], level.width, views.poses[view], pose, tables[0]["warps"])
+            match(level.patches[view], packed, tables)
+            _linearise(tables, level.planes[view, QUALITY], f32(level.width / math.tau), shares)
+            _sum_by_column(tables, shares, level.grid.shape[1], sums)
         _gather(sums, normal)
         for i in range(3):
             for j in range(3):
@@ -80,7 +74,7 @@ def fit(
         pose[0], pose[1], pose[2] = pose[0] + scale * dx, pose[1] + scale * dy, pose[2] + scale * turn
         if pixels < effort.arrived:
             break
-    return place, sums
+    return chosen[0], sums
 
 
 @helper
@@ -93,7 +87,7 @@ def _linearise(tables: np.ndarray, quality: np.ndarray, u_by_yaw: float, shares:
         expected = counted * f32(quality[i]) * f32(1 / 255)
         # One over the patch's own error, so that contrast does not matter, fading to 0 for a chance match.
         kept = max(f32(1) - error / (f32(0.8) * (energy + NOISE)), f32(0))
-        weight = expected * kept * kept / (error + f32(0.03) * energy + f32(0.25) * NOISE)
+        weight = expected * kept * kept / (error + f32(0.08) * energy + f32(0.25) * NOISE)
         uu, uv, vv = weight * found[GU_GU, i], weight * found[GU_GV, i], weight * found[GV_GV, i]
         ur, vr = weight * found[GU_R, i], weight * found[GV_R, i]
         ux, vx, uy, vy = at[U_BY_X, i], at[V_BY_X, i], at[U_BY_Y, i], at[V_BY_Y, i]
@@ -169,24 +163,27 @@ def spread(sums: np.ndarray, prior: np.ndarray) -> tuple[np.ndarray, float]:
     Patches near each other err together, so the sandwich estimate is taken over columns: the further
     each would move the pose by itself, the less sure the pose is.
     """
+    agreed = expected = 0.0
+    for column in range(len(sums)):
+        agreed, expected = agreed + max(sums[column, AGREEMENT], 0), expected + sums[column, EXPECTED]
+    seen = agreed / (expected + 1)
+    doubt = 1 / math.sqrt(min(max(seen, 0.3), 1))
     normal, information = np.empty((3, 4)), _inverse(prior)
     _gather(sums, normal)
     for i in range(3):
         for j in range(3):
-            information[i, j] += normal[i, j] / _VARIANCE_SCALE
+            information[i, j] += normal[i, j] / (_LEAST_VARIANCE * doubt)
     covariance = _inverse(information)
-    agreed = expected = 0.0
-    scatter = np.zeros((3, 3))
     for column in range(len(sums)):
         here, before = sums[column], sums[column - 1]
-        a, b = _trust(sums, column) / _VARIANCE_SCALE, _trust(sums, column - 1) / _VARIANCE_SCALE
+        a, b = _trust(sums, column), _trust(sums, column - 1)
         x, y = a * here[PULL_X] + b * before[PULL_X], a * here[PULL_Y] + b * before[PULL_Y]
         move = _solve(information, x, y, a * here[PULL_T] + b * before[PULL_T])
         for i in range(3):
             for j in range(3):
-                scatter[i, j] += 0.5 * move[i] * move[j]
-        agreed, expected = agreed + max(here[AGREEMENT], 0), expected + here[EXPECTED]
+                covariance[i, j] += (
+                    _SCATTER_SCALE * doubt * move[i] * move[j] / (_LEAST_VARIANCE * doubt) ** 2
+                )
     for i in range(3):
-        for j in range(3):
-            covariance[i, j] += _SCATTER_SCALE * scatter[i, j]
-    return covariance, agreed / (expected + 1)
+        covariance[i, i] += _FINEST**2
+    return covariance, seen

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 
@@ -10,8 +11,10 @@ from ..estimate import RIGHT_WITHIN_M, Estimate, chance_of_being_right
 from ..floor import FloorGrid
 from ..pose import wrap
 from ..prior import Prior
+from ..surface.survey import Survey
 from ..surface.synthesis import synthesize
-from ..surface.views import Views
+from ..surface.views import Level, Views
+from .doubt import survey_variances
 from .evidence import COLOUR_WEIGHTS, GREY_WEIGHTS, measure
 from .fit import NO_PRIOR, Effort, fit, spread
 from .inliers import inliers_of
@@ -20,10 +23,23 @@ from .search import Index
 
 ROUGH = Effort(iterations=6, views=1, arrived=0.06)
 _TRIAL = Effort(iterations=6, views=2, arrived=0.05)
-_FINAL = Effort(iterations=6, views=3, arrived=0.005)
+_FINAL = Effort(iterations=14, views=4, arrived=0.005)
 _CANDIDATES = 24
 _WORTH_FITTING = 0.6  # of the best candidate's score in the search
-_CONVINCED = 8.0  # log odds
+_CONVINCED, _BEYOND_DOUBT = 8.0, 14.0  # log odds
+_RETRIED = 3
+_SURVEY_ERROR = np.diag([1, 1, 0.05])  # a place a metre off is taken to be about 13 degrees off too
+_NUDGES = np.array(
+    [
+        (0, 0, 0),
+        (0.08, 0, 0.06),
+        (-0.08, 0, 0.06),
+        (0, 0.08, -0.06),
+        (0, -0.08, -0.06),
+        (0, 0, 0.15),
+        (0, 0, -0.15),
+    ]
+)
 
 
 @dataclass(slots=True)
@@ -33,8 +49,19 @@ class Hypothesis:
     place: int  # the surveyed place nearest the pose
     weight: float  # a logarithm, against 0 for none of the hypotheses being right
 
-    def coincides_with(self, pose: np.ndarray) -> bool:
-        return math.dist(self.pose[:2], pose[:2]) < 0.15 and abs(wrap(self.pose[2] - pose[2])) < 0.15
+    def is_at(self, pose: np.ndarray, within: float = 0.02) -> bool:
+        """Whether a pose is within so many metres, and radians, of this one."""
+        (x, y, yaw), (other_x, other_y, other_yaw) = self.pose.tolist(), pose.tolist()
+        return math.hypot(x - other_x, y - other_y) < within and abs(wrap(yaw - other_yaw)) < within
+
+
+def distinct(ranked: list[Hypothesis]) -> list[Hypothesis]:
+    """Without those that are only a worse fit of an earlier one."""
+    kept: list[Hypothesis] = []
+    for hypothesis in ranked:
+        if not any(better.is_at(hypothesis.pose, 0.12) for better in kept):
+            kept.append(hypothesis)
+    return kept
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +69,14 @@ class Locator:
     views: Views
     index: Index
     floor: FloorGrid | None
+    variances: np.ndarray  # (P,) what errors in the survey's own poses add near each place
+
+    @classmethod
+    def build(cls, survey: Survey) -> Self:
+        views = survey.views()
+        return cls(
+            views, Index.build(views, survey.floor, survey.in_colour), survey.floor, survey_variances(views)
+        )
 
     def locate(self, query: Query, prior: Prior | None) -> Estimate:
         found = self.hypotheses(query, prior)
@@ -57,19 +92,27 @@ class Locator:
         index = self.index if query.in_colour else self._grey_index
         poses, places, scores = index.search(query.layers, _CANDIDATES, prior)
         found: list[Hypothesis] = []
+
+        def consider(start: np.ndarray, place: int, level: Level, packed: np.ndarray) -> None:
+            pose = start.copy()
+            place, _ = fit(self.views, level, packed, place, pose, NO_PRIOR, ROUGH)
+            if not any(other.is_at(pose) for other in found):
+                place, sums = fit(self.views, self.views.fine, query.fine, place, pose, NO_PRIOR, _TRIAL)
+                odds = self.log_odds(query, place, pose) + (0 if prior is None else prior.log_weight(pose))
+                found.append(Hypothesis(pose, spread(sums, NO_PRIOR)[0], place, odds))
+                found.sort(key=lambda hypothesis: -hypothesis.weight)
+
         for pose, place, score in zip(poses, places.tolist(), scores, strict=True):
             if found and found[0].weight > _CONVINCED and score < _WORTH_FITTING * scores[0]:
                 break
-            place, _ = fit(self.views, self.views.coarse, query.coarse, place, pose, NO_PRIOR, ROUGH)
-            if any(other.weight > _CONVINCED and other.coincides_with(pose) for other in found):
-                continue
-            place, sums = fit(self.views, self.views.fine, query.fine, place, pose, NO_PRIOR, _TRIAL)
-            odds = self.log_odds(query, place, pose) + (0 if prior is None else prior.log_weight(pose))
-            found.append(Hypothesis(pose, spread(sums, NO_PRIOR)[0], place, odds))
-            found.sort(key=lambda hypothesis: -hypothesis.weight)
-        return [
-            h for n, h in enumerate(found) if not any(better.coincides_with(h.pose) for better in found[:n])
-        ]
+            consider(pose, place, self.views.coarse, query.coarse)
+        if found[0].weight < _BEYOND_DOUBT:
+            # Half-size patches are wider than the gaps between occluders, and may have led the fit astray.
+            # Full-size ones reach less far, so they start from several sides.
+            for pose, place in zip(poses[:_RETRIED], places.tolist(), strict=False):
+                for nudge in _NUDGES:
+                    consider(pose + nudge, place, self.views.fine, query.fine)
+        return distinct(found)
 
     def log_odds(self, query: Query, place: int, pose: np.ndarray) -> float:
         weights = COLOUR_WEIGHTS if query.in_colour else GREY_WEIGHTS
@@ -90,15 +133,19 @@ class Locator:
         )
         pose = np.array((best.pose[0], best.pose[1], wrap(best.pose[2])))
         covariance = best.covariance.copy()
+        if variance := self.variances[best.place]:
+            covariance += variance * _SURVEY_ERROR
+        confidence = near / total * chance_of_being_right(covariance)
         if chances[0] < 0.95 * total:
             # The 95% ellipse can no longer ignore the alternatives.
             anywhere = prior or self.anywhere
-            others = [(h.pose, h.covariance) for h in ranked] + [(anywhere.pose, anywhere.covariance)]
-            covariance[:] = 0
+            others = [(pose, covariance), *((h.pose, h.covariance) for h in ranked[1:])] + [
+                (anywhere.pose, anywhere.covariance)
+            ]
+            covariance = np.zeros((3, 3))
             for chance, (other, its_covariance) in zip([*chances, math.exp(none - top)], others, strict=True):
                 apart = np.array((other[0] - pose[0], other[1] - pose[1], wrap(other[2] - pose[2])))
                 covariance += chance / total * (its_covariance + np.outer(apart, apart))
-        confidence = near / total * chance_of_being_right(best.covariance)
         return Estimate(pose, covariance, confidence, partial(self.inliers, query, pose.copy(), best.place))
 
     def inliers(self, query: Query, pose: np.ndarray, place: int) -> np.ndarray:

@@ -17,12 +17,15 @@ _PARTS = {
     "code": ("mean", "axes"),
     "space": _SPACE,
     "index": ("xy", "places", "columns", "coefficients"),
+    "locator": ("variances",),
 }
 
 
 def locator_to_bundle(locator: Locator) -> Bundle:
     views, index = locator.views, locator.index
-    owners = zip(_PARTS, (views.fine, views.coarse, views, index.code, index.space, index), strict=True)
+    owners = zip(
+        _PARTS, (views.fine, views.coarse, views, index.code, index.space, index, locator), strict=True
+    )
     arrays = {f"{part}/{name}": getattr(owner, name) for part, owner in owners for name in _PARTS[part]}
     return Bundle({"spacing": views.spacing, "index_shape": index.space.shape}, arrays)
 
@@ -34,4 +37,4 @@ def locator_from_bundle(bundle: Bundle, survey: Survey) -> Locator:
     views = Views(poses, fine, coarse, **of["views"], spacing=bundle.header["spacing"])
     code = ColumnCode(**of["code"], colour_weight=float(survey.in_colour))
     space = Eigenspace(tuple(bundle.header["index_shape"]), **of["space"])
-    return Locator(views, Index(code, space, **of["index"]), survey.floor)
+    return Locator(views, Index(code, space, **of["index"]), survey.floor, **of["locator"])

@@ -23,6 +23,7 @@ from .columns import COLUMN_LENGTH, ColumnCode, shrunk
 
 COMPONENTS = 400
 _NODE_SPACING_M = 0.2
+_LEAST_REACH_M = 0.45  # A grid survey misses narrow passages.
 _LEARNING_NODES = 1500
 _LANES = 64  # nodes scored side by side
 _NODES_A_JOB = 8 * _LANES
@@ -43,7 +44,9 @@ class Index:
 
     @classmethod
     def build(cls, views: Views, floor: FloorGrid | None, in_colour: bool) -> Self:
-        xy, places = lattice_near(views.poses[:, :2], _NODE_SPACING_M, 0.8 * views.spacing, floor)
+        xy, places = lattice_near(
+            views.poses[:, :2], _NODE_SPACING_M, max(0.9 * views.spacing, _LEAST_REACH_M), floor
+        )
         poses = np.column_stack([xy, np.zeros(len(xy))])
         sample = np.linspace(0, len(xy) - 1, min(len(xy), _LEARNING_NODES)).astype(int)
         examples = synthesize(views, poses[sample], places[sample], SIDE)

@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..jit import f32, helper, inner, kernel
 from .warp import AREA, MAX_PATCHES
 
-WORKING_PIXELS = 6400
+_FEWEST_PIXELS = 6400
 MIN_SIZE = (4, 16)
 MAX_IMAGE_PIXELS = 64_000_000
 MASKED = 0  # Brightness runs from 1, so that 0 can mark a pixel that must not be used.
@@ -24,14 +24,15 @@ class Layers(NamedTuple):
 
 
 def working_shape(shape: tuple[int, int]) -> tuple[int, int]:
-    """The `(h, w)` at which panoramas of this size are compared: about as many pixels as the default rig's."""
+    """The `(h, w)` at which panoramas of this size are compared: from 6,400 to about 9,500 pixels."""
     if shape[0] < MIN_SIZE[0] or shape[1] < MIN_SIZE[1]:
         raise InputError(f"a panorama of {shape[1]} x {shape[0]} is too small: the least is 16 x 4")
-    if shape[0] * shape[1] > MAX_IMAGE_PIXELS:
+    pixels = shape[0] * shape[1]
+    if pixels > MAX_IMAGE_PIXELS:
         raise InputError(
             f"a panorama of {shape[1]} x {shape[0]} is past the limit of {MAX_IMAGE_PIXELS:,} pixels"
         )
-    scale = math.sqrt(WORKING_PIXELS / (shape[0] * shape[1]))
+    scale = math.sqrt(min(max(pixels, _FEWEST_PIXELS), MAX_PATCHES * AREA) / pixels)
     height = 8 * min(max(round(shape[0] * scale / 8), 3), 9)
     return height, 8 * min(max(round(shape[1] * scale / 8), 10), MAX_PATCHES * AREA // height // 8)
 

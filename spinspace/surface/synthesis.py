@@ -5,7 +5,7 @@ import numpy as np
 from ..jit import f32, helper, inner, kernel
 from .layers import MASKED, NEUTRAL
 from .match import TABLES
-from .views import Views, nearest_view, opposite_view
+from .views import Views, views_around
 from .warp import AREA, GROWTH, QUALITY, SIDE, UU, UV, VU, VV, U, V, warp
 
 
@@ -17,21 +17,12 @@ def synthesize(views: Views, poses: np.ndarray, starts: np.ndarray, shrink: int)
     images = np.empty((len(poses), height, width, 3), np.float32)
     canvas, tables = np.empty((height + 2, width + 2, 4), np.float32), np.empty(1, TABLES)
     for n in range(len(poses)):
-        x, y = poses[n, 0], poses[n, 1]
-        first = nearest_view(views, starts[n], x, y)
         canvas[:] = 0
-        for place in (first, opposite_view(views, first, first, x, y)):
-            if place >= 0:
-                warp(
-                    level.grid,
-                    level.planes[place],
-                    level.width,
-                    views.poses[place],
-                    poses[n],
-                    tables[0]["warps"],
-                )
-                closeness = 1 / ((views.poses[place, 0] - x) ** 2 + (views.poses[place, 1] - y) ** 2 + 0.003)
-                _paint(views, place, tables, f32(closeness), shrink, canvas)
+        for place in views_around(views, starts[n], poses[n], 2):
+            origin = views.poses[place]
+            warp(level.grid, level.planes[place], level.width, origin, poses[n], tables[0]["warps"])
+            closeness = 1 / ((origin[0] - poses[n, 0]) ** 2 + (origin[1] - poses[n, 1]) ** 2 + 0.003)
+            _paint(views, place, tables, f32(closeness), shrink, canvas)
         _develop(canvas, images[n])
     return images
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import inner
+from ..jit import helper, inner
 
 NEIGHBOURS = 12
 
@@ -34,7 +34,7 @@ def _distance(views: Views, place: int, x: float, y: float) -> float:
 
 
 @inner
-def nearest_view(views: Views, start: int, x: float, y: float) -> int:
+def _nearest_view(views: Views, start: int, x: float, y: float) -> int:
     """Walk from neighbour to neighbour towards a position. That costs the same in a map of any size."""
     place, distance = start, _distance(views, start, x, y)
     previous = -1
@@ -52,14 +52,23 @@ def nearest_view(views: Views, start: int, x: float, y: float) -> int:
     return place
 
 
-@inner
-def opposite_view(views: Views, first: int, second: int, x: float, y: float) -> int:
-    """A near view that balances two others about a position, so that their errors cancel; -1 if none."""
-    lean_x = 0.5 * (views.poses[first, 0] + views.poses[second, 0]) - x
-    lean_y = 0.5 * (views.poses[first, 1] + views.poses[second, 1]) - y
-    best, least = -1, 1e9
-    for other in views.neighbours[first]:
-        cost = _distance(views, other, x, y) + 0.5 * _distance(views, other, x - lean_x, y - lean_y)
-        if other != first and other != second and cost < least:
-            best, least = np.int64(other), cost
-    return best
+@helper
+def views_around(views: Views, start: int, pose: np.ndarray, count: int) -> np.ndarray:
+    """Up to `count` places: the nearest, then near ones that balance those before, so that their errors cancel."""
+    x, y = pose[0], pose[1]
+    chosen = np.empty(count, np.int64)
+    chosen[0] = _nearest_view(views, start, x, y)
+    lean_x = lean_y = 0.0
+    for found in range(1, count):
+        lean_x += views.poses[chosen[found - 1], 0] - x
+        lean_y += views.poses[chosen[found - 1], 1] - y
+        chosen[found], least = -1, 1e9
+        for other in views.neighbours[chosen[0]]:
+            cost = _distance(views, other, x, y) + 0.5 * _distance(views, other, x - lean_x, y - lean_y)
+            for earlier in range(found):
+                cost = 1e9 if chosen[earlier] == other else cost
+            if cost < least:
+                chosen[found], least = other, cost
+        if chosen[found] < 0:
+            return chosen[:found]
+    return chosen
