@@ -116,9 +116,9 @@ def shares(steps: int = 5000) -> None:
 
     def timed(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any) -> Any:
-            start = time.perf_counter()
+            start = time.thread_time()
             result = method(*arguments)
-            spent[name] += time.perf_counter() - start
+            spent[name] += time.thread_time() - start
             return result
 
         return call
@@ -126,10 +126,10 @@ def shares(steps: int = 5000) -> None:
     with ExitStack() as stack, one_core():
         for name, (owner, method) in parts.items():
             stack.enter_context(patch.object(owner, method, timed(name, getattr(owner, method))))
-        start = time.perf_counter()
+        start = time.thread_time()
         for _ in range(steps):
             step()
-        total = time.perf_counter() - start
+        total = time.thread_time() - start
     spent["observations, reward and resets"] = total - sum(spent.values())
     for name, seconds in sorted(spent.items(), key=lambda item: -item[1]):
         print(f"  {name}: {duration(seconds / steps)} a step, {seconds / total:.0%}")

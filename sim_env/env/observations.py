@@ -61,5 +61,5 @@ class Vectors:
             else:
                 dx, dy = points[name][0] - x, points[name][1] - y
                 values += cos * dx + sin * dy, cos * dy - sin * dx, math.hypot(dx, dy)
-        vector = np.minimum(np.maximum(np.array(values), self._low), self._high).astype(np.float32)
+        vector = np.minimum(np.maximum(np.array(values, np.float32), self._low), self._high)
         return {name: vector[part] for name, part in self._slices}

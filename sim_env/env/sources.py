@@ -9,7 +9,7 @@ import numpy as np
 
 import spinspace
 from spinspace.errors import InputError
-from spinspace.estimate import RIGHT_WITHIN_M, Estimate
+from spinspace.estimate import Estimate, chance_of_being_right
 from spinspace.odometry import predict
 from spinspace.pose import finite_array, wrap
 
@@ -66,7 +66,7 @@ class DeadReckoning:
 
     def update(self, image: None, odometry: np.ndarray, mask: None) -> Estimate:
         self._pose, self._covariance = predict(self._pose, self._covariance, odometry)
-        return Estimate(self._pose, self._covariance, _confidence(self._covariance), _NO_PIXELS)
+        return Estimate(self._pose, self._covariance, chance_of_being_right(self._covariance), _NO_PIXELS)
 
 
 class Oracle:
@@ -76,7 +76,7 @@ class Oracle:
         self._rng = np.random.default_rng(seed)
         self._spreads = np.array((noise[0], noise[0], noise[1]))
         self._covariance = np.diag(self._spreads**2)
-        self._confidence = _confidence(self._covariance)
+        self._confidence = chance_of_being_right(self._covariance)
 
     def read(self, truth: Pose) -> Estimate:
         pose = self._rng.standard_normal(3) * self._spreads + truth
@@ -103,9 +103,11 @@ class _Checked:
         pose[2] = wrap(pose[2])
         covariance = getattr(answer, "covariance", np.zeros((3, 3)))
         covariance = finite_array("the pose source's covariance", covariance, (3, 3))
-        confidence = getattr(answer, "confidence", _confidence(covariance))
+        if covariance.diagonal().min() < 0:
+            raise InputError("the pose source's covariance has a negative variance")
+        confidence = getattr(answer, "confidence", chance_of_being_right(covariance))
         confidence = float(finite_array("the pose source's confidence", confidence, ()))
-        return Estimate(pose, covariance, confidence, getattr(answer, "inliers", _NO_PIXELS))
+        return Estimate(pose, covariance, confidence, lambda: getattr(answer, "inliers", _NO_PIXELS))
 
 
 def source_factory(source: Any, pose_noise: Any) -> Callable[[Site, int], Any]:
@@ -142,9 +144,3 @@ def blind_guess(site: Site) -> tuple[np.ndarray, np.ndarray]:
     left, right, bottom, top = site.scene.floor.extent
     spans = np.array((right - left, top - bottom, math.tau))
     return np.array(((left + right) / 2, (bottom + top) / 2, 0.0)), np.diag(spans**2 / 12)
-
-
-def _confidence(covariance: np.ndarray) -> float:
-    """The chance of being within 0.5 m, for a round Gaussian of the same total variance."""
-    variance = float(covariance[0, 0] + covariance[1, 1])
-    return -math.expm1(-(RIGHT_WITHIN_M**2) / variance) if variance > 0 else 1.0

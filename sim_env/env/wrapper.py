@@ -86,6 +86,7 @@ class Localized(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
             )
         self.observation_space = Dict({**theirs, **{name: space_of(name, self._rig) for name in self._names}})
         self._rng = np.random.default_rng()
+        self._mount: tuple[Any, ...] = ()
         self._surveyed: np.ndarray | None = None
         self._belief: Belief | None = None
 
@@ -104,7 +105,9 @@ class Localized(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
             client, body, link = (get(self.env.unwrapped) for get in self._getters)
         except AttributeError as error:
             raise InputError(f"cannot find the client, body or link: {error}") from error
-        self.sensor = attach(client, body, link, self._rig, seed=camera_rng)
+        if (client, body, link) != self._mount:  # A new sensor would have to read every body again.
+            self.sensor, self._mount = attach(client, body, link, self._rig), (client, body, link)
+        self.sensor.reseed(camera_rng)
         self._find_site(Client.borrow(client), body)
         self._pose = self._true_pose()
         self._belief = Belief(self._make_source, self.site, self._pose, self._is_start_known, belief_rng)
@@ -128,7 +131,7 @@ class Localized(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         return x, y, math.atan2(sin, cos)
 
     def _find_site(self, client: Client, body: int) -> None:
-        height = float(self.sensor.viewpoint()[2, 3])
+        height = float(self.sensor.viewpoint()[2, 3]) - _drop(client, body)
         is_given = self._scene is not None or self._map is not None
         landmarks = np.empty((0, 6)) if is_given else _landmarks(client, body)
         is_same = self._surveyed is not None and np.array_equal(landmarks, self._surveyed)
@@ -152,6 +155,15 @@ class Localized(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
 
 def _getter(value: Any) -> Any:
     return attrgetter(value) if isinstance(value, str) else value if callable(value) else lambda _: value
+
+
+def _drop(client: Client, robot: int) -> float:
+    """How far a robot has yet to fall: many are spawned in the air, and the survey must not be taken there."""
+    if not (
+        client.getDynamicsInfo(robot, -1)[0] and client.getPhysicsEngineParameters()["gravityAccelerationZ"]
+    ):
+        return 0.0
+    return max(min(client.getAABB(robot, link)[0][2] for link in range(-1, client.getNumJoints(robot))), 0.0)
 
 
 def _landmarks(client: Client, robot: int) -> np.ndarray:

@@ -143,3 +143,20 @@ def test_stable_baselines_checks_it_and_steps_it_in_workers(make, start_method):
     envs.close()
     assert np.array_equal(info["estimated_pose"], expected[-1]["estimated_pose"])
     assert info["is_success"] is False
+
+
+def test_resets_and_lifetimes_leave_nothing_behind():
+    def live(resets):
+        with gymnasium.make(ID, pose_source="truth") as env:
+            blocks = []
+            for seed in range(resets):
+                env.reset(seed=seed)
+                env.step((1, 0))
+                blocks.append((sys.getallocatedblocks(), env.unwrapped.world.client.getNumBodies()))
+        gc.collect()
+        return np.array(blocks), sys.getallocatedblocks()
+
+    during, before = live(300)
+    assert np.ptp(during[:, 1]) == 0, "a reset must load no shape, since PyBullet frees none"
+    assert during[-1, 0] - during[150, 0] < 2000
+    assert [live(1)[1] for _ in range(5)][-1] - before < 1000

@@ -107,3 +107,16 @@ def test_mistakes_are_named():
         sim_env.Localized(Yard(), "client", "robbot").reset()
     with pytest.raises(InputError, match="'pose' already"):
         sim_env.Localized(sim_env.Localized(Yard(), "client", "robot"), "client", "robot")
+
+
+def test_a_robot_spawned_in_the_air_is_surveyed_where_it_will_land():
+    class Dropped(Yard):
+        def reset(self, **arguments):
+            result = super().reset(**arguments)
+            self.client.setGravity(0, 0, -9.8)
+            self.robot = self.box((0, 0, 0.6), (0.1, 0.1, 0.1), (0, 0, 1), mass=1)
+            return result
+
+    env = sim_env.Localized(Dropped(), "client", "robot", pose_source="odometry")
+    env.reset(seed=0)
+    assert env.site.rig.mount_height == pytest.approx(0.9, abs=0.011)
