@@ -75,7 +75,9 @@ class Controller:
     def _steer(
         self, ranges: np.ndarray, strangers: np.ndarray, to_go: np.ndarray, frame: np.ndarray, pace: float
     ) -> np.ndarray:
-        heading = best_heading(ranges, strangers, to_go, frame, self._scene.radius)
+        heading, is_worth_it = best_heading(ranges, strangers, to_go, frame, self._scene.radius)
+        if not (is_worth_it or self._backing):
+            return np.zeros(2, np.float32)
         turn_rate = min(max(heading / _TURN_S, -MAX_TURN_RATE), MAX_TURN_RATE)
         room = safe_travel(ranges, strangers, self._scene.radius, turn_rate * STEP_S / 2)
         forward = min(pace * max(1 - (heading / _STANDING_TURN) ** 2, 0), room / BRAKING_M)

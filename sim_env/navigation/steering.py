@@ -32,6 +32,7 @@ _NO_WAY = 1e9
 
 # What a metre of travel, a metre spent touching, and a radian of turn cost, in metres from the goal.
 _TRAVEL_COST, _WALL_COST, _PERSON_COST, _TURN_COST = 0.15, 2.0, 2.5, 0.06
+_WAITING_COST = 0.15
 
 
 @kernel
@@ -60,8 +61,11 @@ def find_strangers(ranges: np.ndarray, clearance: np.ndarray, frame: np.ndarray,
 @kernel
 def best_heading(
     ranges: np.ndarray, strangers: np.ndarray, to_go: np.ndarray, frame: np.ndarray, radius: float
-) -> float:
-    """The bearing of the straight run that gets nearest the goal for the least crowding and turning."""
+) -> tuple[float, bool]:
+    """The bearing of the straight run that best trades the way left against crowding and turning.
+
+    With it comes whether that run beats waiting for people to pass.
+    """
     near = np.empty((SECTORS, 3))
     count = 0
     for k in range(SECTORS):
@@ -75,7 +79,7 @@ def best_heading(
         cost = _cost_of_run(near[:count], to_go, frame, radius, heading) + _TURN_COST * abs(heading)
         if cost < least and safe_travel(ranges, strangers, radius, heading) > _LEAST_MOVE_M:
             best, least = heading, cost
-    return best
+    return best, least - _TURN_COST * abs(best) < value_at(to_go, frame, 0.0, 0.0) + _WAITING_COST
 
 
 @inner
