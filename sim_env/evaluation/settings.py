@@ -25,7 +25,7 @@ class Sweep(NamedTuple):
 SWEEPS = {
     "occlusion": Sweep((0, 0.2, 0.4, 0.6, 0.8), "share of columns covered"),
     "noise": Sweep((0, 10, 20, 40, 80), "noise (grey levels)"),
-    "components": Sweep((2, 5, 10, 20, 50), "eigenimages"),
+    "components": Sweep((2, 5, 10, 30, 100), "eigenimages"),
     "spacing": Sweep((0.3, 0.45, 0.6, 0.9, 1.2), "survey spacing (m)"),
     "lighting": Sweep((0, 0.25, 0.5, 0.75, 1), "change of light"),
     "brightness": Sweep((0.25, 0.5, 1, 1.5, 2), "brightness factor"),

@@ -12,6 +12,7 @@ from sim_env.evaluation.protocols import CrossValidation
 from sim_env.evaluation.run import evaluate
 from sim_env.evaluation.settings import METHODS, Condition, EvaluationSettings
 from sim_env.evaluation.sources import open_source
+from spinspace.optics import Hyperbolic
 from spinspace.storage.outputs import write_outputs
 
 NAME = "<b>färg & 部屋"
@@ -124,7 +125,7 @@ def test_photos_need_no_pybullet(lab, photos, query_poses, tmp_path):
 def test_ring_images_are_built_and_located_through_their_optics(
     command, lab, survey_poses, query_poses, tmp_path
 ):
-    rig = sim_env.Rig(mirror="hyperbolic")
+    rig = sim_env.Rig(mirror=Hyperbolic(size=(200, 200)))
     camera = sim_env.Camera(lab, rig)
     for name, poses in (("survey", survey_poses[:21]), ("queries", query_poses * (1, 0, 1) + (0, 2, 0))):
         save_photos(tmp_path / name, [camera.render(pose, ring=True).ring for pose in poses], poses)
