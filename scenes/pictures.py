@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import ndimage
 
 from .floor.columns import cover, pierce
 from .floor.raster import shadow
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 _CUT = 1.5  # The plan shows what is under this height, as an architect's does.
 _DEPTH = 0.25
 _MARGIN = 0.5
+_THICKEST = 0.8
 _WALL = (52, 58, 68)
 
 
@@ -35,7 +37,12 @@ def top_view(scene: "Scene", pixels: int = 400_000) -> tuple[np.ndarray, tuple[f
     edges = np.hypot(*np.gradient(np.pad(relief.reshape(shape), 1, "edge")))[1:-1, 1:-1]
     image = image.reshape(*shape, 3) * (1 - np.minimum(3 * edges, 0.4))[..., None]
     points = (mesh.vertices - np.append(low, 0)) / (step, step, 1)
-    image[shadow(points, mesh.faces[chosen], _CUT - 0.01, _CUT, shape)[..., 0] > 0] = _WALL
+    cut = shadow(points, mesh.faces[chosen], _CUT - 0.01, _CUT, shape)[..., 0] > 0
+    # Walls and cupboards are hollow. What the cut encloses is solid unless it has floor or a room's width.
+    regions, _ = ndimage.label(~cut)
+    is_open = ndimage.minimum_filter(~cut, 2 * int(_THICKEST / 2 / step) + 1, mode="constant", cval=True)
+    is_open |= scene.floor.is_free(low + step * (np.indices(shape)[::-1].transpose(1, 2, 0) + 0.5))
+    image[cut | (np.bincount(regions[is_open], minlength=regions.max() + 1) == 0)[regions]] = _WALL
     (west, south), (east, north) = low.tolist(), (low + step * np.array(shape[::-1])).tolist()
     return image[::-1].astype(np.uint8), (west, east, south, north)
 

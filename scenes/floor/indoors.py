@@ -21,7 +21,7 @@ def indoors(
     ground, walls, barriers, roof = (np.pad(_coarsen(c), margin) for c in (ground, walls, barriers, roof))
 
     def rooms(cells: np.ndarray, bounds: np.ndarray, share: float, open_above: float = 0) -> np.ndarray:
-        """The patches with a roof, and those of over `open_above` cells with `share` of their outline on `bounds`."""
+        """Patches with a roof, or with over `open_above` cells and this share of outline on `bounds`."""
         patches, count = ndimage.label(cells)
         outline = cells & ~ndimage.binary_erosion(cells)
         area, roofed, length, bounded = (
@@ -45,7 +45,7 @@ def indoors(
     # A hall with a wide gate; a yard is open along a whole side.
     inside |= rooms(_unswept(room_apart, _WIDEST_GATE / cell) & ~inside, inside, 0.8, 4 / cell**2)
     # A scan that lacks a wall. So does the yard of a U-shaped house, but that is smaller than the house.
-    inside |= rooms(ground & ~inside, inside, 0.65, np.count_nonzero(inside & ground))
+    inside |= rooms(ground & ~inside, inside, 0.65, (inside & ground).sum())
     inside = inside[margin:-margin, margin:-margin]
     return inside.repeat(_COARSE, 0).repeat(_COARSE, 1)[:rows, :columns]
 

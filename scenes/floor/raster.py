@@ -38,12 +38,12 @@ def _span(polygon: np.ndarray, count: int, axis: int) -> tuple[float, float]:
 def _mark(points: np.ndarray, faces: np.ndarray, low: float, high: float, boxes: np.ndarray) -> None:
     rows, columns = boxes.shape[:2]
     slab, strip, scratch = np.empty((16, 3)), np.empty((16, 3)), np.empty((16, 3))
-    x, y, z = np.int64(0), np.int64(1), np.int64(2)  # Literals would compile a kernel for each.
+    x, y, z, three = int(0.0), int(1.0), int(2.0), int(3.0)  # Literals would each compile a kernel.
     for face in range(len(faces)):
         for i in range(3):
             for k in range(3):
                 slab[i, k] = points[faces[face, i], k]
-        count = _clip(scratch, _clip(slab, np.int64(3), z, low, 1.0, scratch), z, high, -1.0, slab)
+        count = _clip(scratch, _clip(slab, three, z, low, 1.0, scratch), z, high, -1.0, slab)
         south, north = _span(slab, count, y)
         if north < 0 or south >= rows:
             continue

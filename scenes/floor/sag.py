@@ -22,8 +22,8 @@ def sag(points: np.ndarray, ground: np.ndarray, shape: tuple[int, int]) -> np.nd
     lines = np.full(rows * columns * _LINES**2, np.nan)
     near = np.abs(hits.z) < MOST_SAG
     np.fmax.at(lines, hits.cell[near], hits.z[near])
-    lines = lines.reshape(rows, _LINES, columns, _LINES).swapaxes(1, 2).reshape(rows, columns, -1)
-    blocks = np.sort(lines)[..., _LINES**2 // 2]  # The median, or NaN where half the block has no ground.
+    by_block = lines.reshape(rows, _LINES, columns, _LINES).swapaxes(1, 2).reshape(rows, columns, -1)
+    blocks = np.sort(by_block)[..., _LINES**2 // 2]  # The median, or NaN where half the block has no ground.
     known, around = np.abs(blocks) < _NEGLIGIBLE, np.ones((3, 3))
     for _ in range(rows + columns):
         total, count = (

@@ -79,12 +79,15 @@ class Standing:
         return max(float(np.min(widths)), 1e-3 * float(np.max(self.high - self.low)), 1e-30)
 
     def size_score(self, scale: float) -> float:
-        """Evidence from the height of the rooms, with `scale` metres to the unit."""
+        """Evidence from the height of the rooms and the span of the whole, with `scale` metres to the unit."""
         metres = max(self.height * scale, 1e-9)
         too_low, too_high = math.log(2.15 / metres), math.log(metres / 3.3)
         if abs(self.closure()) > 4:  # With no ceiling, the walls may be as low as an arena's.
             too_low = 0.4 * too_low + max(too_low - 2.2, 0)
-        return -6 * max(too_low, 0) - 3 * max(too_high, 0) - 4 * max(too_high - 1.8, 0)
+        span = max(float((self.high - self.low)[:2].max()) * scale, 1e-9)
+        odd_span = max(math.log(span / 150) if scale > 1 else 0, math.log(1.5 / span), 0)
+        # However low, it may still be a floor with no walls.
+        return -min(6 * max(too_low, 0), 9) - 3 * max(too_high, 0) - 4 * max(too_high - 1.8, 0) - 4 * odd_span
 
     def closure(self) -> float:
         """Evidence that +z is up and not -z, from one end of the rooms being open or not flat."""
@@ -124,7 +127,7 @@ class Standing:
         return float(np.clip(cues, -1.2, 1.2).sum())
 
     def tables(self, scale: float, sign: int) -> float:
-        """Evidence from how high the flat tops in the lower part of the rooms are: like seats and tables, or not."""
+        """Evidence from whether the flat tops low in the rooms are as high as seats and tables."""
         above = sign * (self.hits.z[self.is_flat] - (self.bottom if sign > 0 else self.top))
         metres = above[(above > 0.04 * self.height) & (above < 0.42 * self.height)] * scale
         if not len(metres):
@@ -156,15 +159,14 @@ class Standing:
         ends = ((self.bottom, 1), (self.top, -1))
         reach = min(1.1, 0.45 * self.height * scale)
         near_bottom, near_top = (occupied(end, sign, 0.35, reach) for end, sign in ends)
-        # In a closed room, what has no floor or ceiling opposite it is outside, as if seen through glass.
         floor, ceiling = (occupied(end, sign, -0.15, 0.15) for end, sign in ends)
         if max(floor.mean(), ceiling.mean()) < 0.15:  # Walls alone, as made for a simulator's ground.
             floor = ceiling = np.ones(shape, bool)
-        if 0.6 * floor.sum() < ceiling.sum() < floor.sum() / 0.6:
-            near_bottom, near_top = near_bottom & ceiling, near_top & floor
+        # In a closed room, what has no floor or ceiling opposite it is outside, as if seen through glass.
+        is_closed = 0.6 * floor.sum() < ceiling.sum() < floor.sum() / 0.6
         standing, hanging = (
-            np.count_nonzero(here & ~ndimage.binary_dilation(there, iterations=2)) * (step * scale) ** 2
-            for here, there in ((near_bottom, near_top), (near_top, near_bottom))
+            _furniture(here, there, opposite if is_closed else True, step * scale)
+            for here, there, opposite in ((near_bottom, near_top, ceiling), (near_top, near_bottom, floor))
         )
         noise = 0.15 + 0.002 * _LINES * (self.step * scale) ** 2
         lintel = (1.9, min(2.7, self.height * scale - 0.1))
@@ -179,6 +181,17 @@ class Standing:
             doors[0],
             doors[1],
         )
+
+
+def _furniture(here: np.ndarray, at_other_end: np.ndarray, inside: np.ndarray | bool, cell: float) -> float:
+    """The area of things near one end of the rooms that could be furniture.
+
+    Beams, ducts and lamps are too narrow for that, and a lowered ceiling has little edge that is not wall.
+    """
+    width = 2 * round(0.2 / cell) + 1
+    things = ndimage.maximum_filter(ndimage.minimum_filter(here & ~at_other_end, width), width) & inside
+    free_edge = things & ndimage.binary_dilation(~here & ~at_other_end)
+    return min(np.count_nonzero(things) * cell**2, 0.8 * np.count_nonzero(free_edge) * cell)
 
 
 def _doorways(overhead: np.ndarray, in_the_way: np.ndarray, floor: np.ndarray, cell: float) -> int:

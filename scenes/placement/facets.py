@@ -79,7 +79,8 @@ def upright(up: np.ndarray) -> np.ndarray:
 def main_directions(facets: Facets, count: int = 4) -> list[np.ndarray]:
     """The axes that most surface faces along, either way: modes of the normals, found by mean shift."""
     rng = np.random.default_rng(0)
-    weights, found = facets.areas.copy(), []
+    weights = facets.areas.copy()
+    found: list[np.ndarray] = []
     while (
         len(found) < count
         and weights.sum() > 0

@@ -18,12 +18,13 @@ _UNITS = {
     "millimetres": (0.001, -0.5, -3.0),
     "inches": (0.0254, -1.5, -3.5),
     "feet": (0.3048, -4.0, -6.0),
-    "hundreds of metres": (100.0, -6.0, -5.0),  # Centimetres converted once too often.
-    "kilometres": (1000.0, -6.0, -6.0),
+    "hundreds of metres": (100.0, -7.0, -7.0),  # Centimetres converted once too often.
+    "kilometres": (1000.0, -7.0, -7.0),
 }
 _CONVENTION, _OTHER_CUSTOM = 2.5, 1.5  # The log-odds of the format's up axis, and of the other of +y and +z.
 _GRAVITY = 12.0  # What a simulator's world adds to its convention.
-_SCAN_TRUST = (0.2, 0.5)  # What is left of those for a scan, in formats without and with a rule.
+_SCAN_TRUST = (0.2, 0.4)  # What is left of those for a scan, in formats without and with a rule.
+_DRAWN_ASKEW = -1.0  # Of any other direction, in a model that someone drew.
 _SURE = math.log(2)
 _SAME_AXIS = math.cos(math.radians(15))
 
@@ -132,7 +133,8 @@ def _axes(facets: Facets, usual: np.ndarray, given: np.ndarray | None) -> list[n
     if given is not None:
         return [next((np.sign(m @ given) * m for m in modes if abs(m @ given) > _SAME_AXIS), given)]
     if len(modes) > 1:  # Walls give the vertical even where there is little floor.
-        modes.append(np.cross(*modes[:2]) / np.linalg.norm(np.cross(*modes[:2])))
+        across = np.cross(modes[0], modes[1])
+        modes.append(across / np.linalg.norm(across))
     axes: list[np.ndarray] = []
     for mode in (*modes, usual):
         if all(abs(mode @ axis) < _SAME_AXIS for axis in axes):
@@ -148,7 +150,7 @@ def _custom(up: np.ndarray, kind: Format, is_scan: bool) -> float:
             if is_scan and not kind.is_world:
                 odds *= _SCAN_TRUST[kind.has_unit]
             return odds if cosine > math.cos(math.radians(4)) else odds / 2
-    return 0.0
+    return 0.0 if is_scan else _DRAWN_ASKEW
 
 
 def _levelled(guess: Guess, given: np.ndarray | None) -> np.ndarray:

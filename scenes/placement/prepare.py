@@ -14,13 +14,17 @@ from ..readers.graph import placement
 from ..readers.sources import Sources
 from ..readers.surfaces import Surface
 from ..scene import Scene
-from ..settings import LoadOptions
+from ..settings import STEP, LoadOptions
 from .doubles import without_doubles
 from .facets import Facets, upright
 from .frame import find_frame
 from .storeys import find_storeys
 
 _UNDER = 0.001  # A supplied ground lies this far down, so that a world's own floors show over it.
+_TOO_FAR = (
+    f"it lies over {MAX_DISTANCE // 1000} km from its origin, as in map coordinates, where single precision "
+    "loses its shape: export it with a local origin"
+)
 
 
 def prepare(path: Path, sources: Sources, options: LoadOptions) -> tuple[Scene, str]:
@@ -28,31 +32,26 @@ def prepare(path: Path, sources: Sources, options: LoadOptions) -> tuple[Scene, 
     kind, node = check_file(path), read_node(path, sources)
     if not node.triangles and sources.left_out:
         raise InputError(f"nothing of it could be read: {sources.complaint()}")
-    mesh, kind = node.flatten(), kind._replace(up=sources.up or kind.up)
+    mesh, kind = node.flatten(numbered=kind.is_world), kind._replace(up=sources.up or kind.up)
     _check_precision(mesh)
     facets = Facets.of(mesh)
     frame = find_frame(
         mesh, facets, kind, None if options.up is None else np.array(options.up), options.scale
     )
     rotation, notes = upright(frame.up), [*frame.notes, *sources.notes]
+    if np.abs(mesh.vertices).max() * frame.scale > 1e8:
+        raise InputError("it has vertices absurdly far from its origin: remove them, or check scale=")
     matrix = placement(0.0, rotation, frame.scale)
     mesh, facets = mesh.transformed(matrix), facets.turned(rotation, frame.scale)
 
     ground = sources.ground
-    levels = [] if ground is not None else find_storeys(facets, endless=False)
-    low, high = facets.built_bounds()
-    if (
-        ground is None
-        and kind.is_world
-        and high[2] - low[2] > 0.1
-        and not (levels and levels[0] < low[2] + 0.35)
-    ):
-        ground = max(float(low[2]), 0.0)  # A model of walls, made to be put on a simulator's ground.
+    levels = find_storeys(facets, endless=False) if ground is None else []
+    if ground is None and kind.is_world:
+        ground = _ground_for_walls(facets, levels)
     if ground is not None:
         mesh = Mesh.join([mesh, _ground_under(mesh, ground - _UNDER)])
         levels = [
-            level + _UNDER * (abs(level + _UNDER - ground) < 1e-5)
-            for level in find_storeys(Facets.of(mesh), endless=True)
+            ground if abs(z - ground) < 2 * _UNDER else z for z in find_storeys(Facets.of(mesh), endless=True)
         ]
         notes.append(f"supplied a ground at z = {ground:g}, since the file relies on one")
     if not levels:
@@ -70,7 +69,7 @@ def prepare(path: Path, sources: Sources, options: LoadOptions) -> tuple[Scene, 
         )
 
     lowering = placement((0, 0, -level))
-    mesh = without_doubles(mesh.transformed(lowering))
+    mesh = _with_furniture(without_doubles(mesh.transformed(lowering)))
     is_endless = ground is not None and abs(level - ground) < 0.1
     scene = Scene.from_mesh(path.name, mesh, radius=options.radius, height=options.height, endless=is_endless)
     if np.abs(scene.floor.extent).max() > MAX_DISTANCE:
@@ -81,16 +80,31 @@ def prepare(path: Path, sources: Sources, options: LoadOptions) -> tuple[Scene, 
     return replace(scene, to_source=to_source, notes=(*notes, *warning), storeys=storeys), "; ".join(warning)
 
 
-_TOO_FAR = (
-    f"it lies over {MAX_DISTANCE // 1000} km from its origin, as in map coordinates, where single precision "
-    "loses its shape: export it with a local origin"
-)
-
-
 def _check_precision(mesh: Mesh) -> None:
     size = np.ptp(mesh.vertices, axis=0).max()
     if size > 0 and np.spacing(np.abs(mesh.vertices).max()) > size / 1000:
         raise InputError(_TOO_FAR)
+
+
+def _with_furniture(mesh: Mesh) -> Mesh:
+    """A world's models keep their numbers if they have the size of furniture. The rest is building."""
+    if not mesh.face_parts.any():
+        return mesh
+    low, high = np.full((2, mesh.face_parts.max() + 1, 3), np.inf)
+    corners = mesh.vertices[mesh.faces.T]
+    np.minimum.at(low, mesh.face_parts, corners.min(axis=0))
+    np.minimum.at(high, mesh.face_parts, -corners.max(axis=0))
+    (narrow, wide), tall = np.sort((-high - low)[:, :2]).T, (-high - low)[:, 2]
+    is_furniture = (wide < 3.5) & (tall > STEP) & (tall < 2.1) & ~((narrow < 0.25) & (wide > 0.8))
+    return replace(mesh, face_parts=mesh.face_parts * is_furniture[mesh.face_parts])
+
+
+def _ground_for_walls(facets: Facets, levels: list[float]) -> float | None:
+    """Where the ground belongs, if this is a model of walls that was made to be put on a simulator's."""
+    low, high = facets.built_bounds()
+    if high[2] - low[2] < 0.1 or (levels and levels[0] < low[2] + 0.35):
+        return None
+    return 0.0 if low[2] < 0 < high[2] - 0.1 else float(low[2])
 
 
 def _ground_under(mesh: Mesh, z: float) -> Mesh:

@@ -1,5 +1,6 @@
 """Meshes placed by nested transforms. Sizes are known, and checked, before anything is copied."""
 
+import itertools
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
@@ -47,15 +48,31 @@ class Node:
             (matrices, child.only(name)) for matrices, child in self.children if isinstance(child, Node)
         )
 
-    def flatten(self) -> Mesh:
-        """One mesh with every copy in its place."""
+    def flatten(self, numbered: bool = False) -> Mesh:
+        """One mesh with every copy in its place. If `numbered`, each of its `items` is a part, from 1."""
         if not self.triangles:
             raise InputError("it has no triangles: a point cloud or a drawing must be made into a mesh first")
         with np.errstate(all="ignore"):
-            mesh = Mesh.join([_copies(mesh, matrices) for mesh, matrices in self._placed().items()])
+            pieces = [
+                replace(piece, face_parts=np.full(len(piece.faces), number, np.int32)) if numbered else piece
+                for number, item in enumerate(self.items() if numbered else [self], 1)
+                for piece in itertools.starmap(_copies, item._placed().items())
+            ]
+            mesh = Mesh.join(pieces)
         if not np.abs(mesh.vertices).max() < 1e15:
             raise InputError("it has non-finite vertices (NaN, infinite or absurdly large)")
         return mesh
+
+    def items(self) -> list["Node"]:
+        """The things in a world, each in its place: the children of the first node that has several."""
+        outer, node = IDENTITY[None], self
+        while (
+            len(node.children) == 1
+            and len(node.children[0][0]) == 1
+            and isinstance(node.children[0][1], Node)
+        ):
+            outer, node = outer @ node.children[0][0], node.children[0][1]
+        return [Node([(outer @ matrices, child)]) for matrices, child in node.children]
 
     def _placed(self) -> dict[Mesh, np.ndarray]:
         placed: dict[Mesh, list[np.ndarray]] = {}

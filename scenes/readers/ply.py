@@ -5,7 +5,7 @@ trimesh refuses binary files that mix triangles and quads and keeps one texture,
 
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,6 +52,7 @@ def read(path: Path, sources: Sources) -> Node:
     numbers = face["texnumber"][owners] if len(images) > 1 and "texnumber" in face else np.zeros(len(owners))
 
     meshes = []
+    part: tuple[Any, Any, Any, Any]
     for number in np.unique(numbers):
         used, owner = triangles[numbers == number].ravel(), owners[numbers == number].repeat(3)
         texture = texture_file(images[int(number)], path, sources) if 0 <= number < len(images) else None
@@ -121,7 +122,7 @@ def _read_elements(path: Path) -> tuple[dict[str, dict[str, np.ndarray]], list[s
     data = np.fromfile(path, np.uint8, offset=end.end())
     if order is None:  # Text becomes binary in which every number is a double.
         data = np.fromstring(data.tobytes(), sep=" ").view(np.uint8)
-    elements = {}
+    elements: dict[str, dict[str, np.ndarray]] = {}
     for name, (count, properties) in layout.items():
         if count > 0 and properties and not {"vertex", "face"} <= elements.keys():
             elements[name], data = _read_rows(data, count, properties)

@@ -55,8 +55,8 @@ def cut_by_ears(rings: list[np.ndarray]) -> np.ndarray:
 def weld(*indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One corner for each distinct set of indices (position, texture, colour), and each corner's number."""
     key = indices[0].astype(np.int64)
-    for more in indices[1:]:
-        if more is not indices[1]:  # Renumbered, so that a third index cannot overflow the key.
+    for place, more in enumerate(indices[1:]):
+        if place:  # Renumbered, so that a third index cannot overflow the key.
             key = np.unique(key, return_inverse=True)[1]
         key = key * (int(more.max(initial=0)) + 1) + more
     return np.unique(key, return_index=True, return_inverse=True)[1:]

@@ -13,7 +13,7 @@ from urllib.parse import unquote
 from spinspace.errors import InputError
 from spinspace.storage.outputs import sha256_of
 
-from ..limits import MAX_FILE_BYTES, MAX_INCLUDE_DEPTH
+from ..limits import MAX_FILE_BYTES, MAX_INCLUDE_DEPTH, MAX_REFERENCES
 
 _SEARCH_VARIABLES = (
     "GZ_SIM_RESOURCE_PATH", "IGN_GAZEBO_RESOURCE_PATH", "GAZEBO_MODEL_PATH", "GAZEBO_RESOURCE_PATH",
@@ -67,6 +67,8 @@ class Sources:
         """That file in a list; or for `folder/*.suffix`, all such files."""
         key = reference.strip().strip('"'), os.path.relpath(referrer, self.folder)
         if key not in self._found:
+            if len(self._found) >= MAX_REFERENCES:
+                raise InputError(f"it refers to over {MAX_REFERENCES:,} other files, which is the limit")
             name, is_pattern, suffix = key[0].partition("/*")
             places = self._candidates(name, Path(os.path.normpath(self.folder / key[1])))
             if is_pattern:

@@ -10,6 +10,7 @@ from spinspace.errors import InputError
 
 from ..limits import check_triangles
 from .graph import Node
+from .polygons import weld
 from .sources import Sources, count_in_file
 from .surfaces import Surface
 
@@ -31,9 +32,12 @@ def read(path: Path, sources: Sources) -> Node:
             text = path.read_text("latin-1").lower()
             if text.rfind("endsolid") < text.rfind("facet "):
                 raise InputError("the STL file is cut off: it has no `endsolid`")
-            loaded = stl.load_stl_ascii(io.BytesIO(text.encode("ascii", "replace")))
+            # Normals are not used, and trimesh prints a traceback at the `-1.#IND` that some tools write.
+            loaded = stl.load_stl_ascii(io.BytesIO(text.replace("normal", "").encode("ascii", "replace")))
             solids = list(loaded["geometry"].values()) if "geometry" in loaded else [loaded]
         else:
             raise InputError(f"the STL file is cut off or damaged: {size:,} bytes for {promised:,} triangles")
-    surface = Surface()
-    return Node.of(surface.cover(np.asarray(s["vertices"]), s["faces"]) for s in solids if "faces" in s)
+    parts = [np.asarray(solid["vertices"], np.float32) for solid in solids if "faces" in solid]
+    corners = np.concatenate([np.empty((0, 3), np.float32), *parts])
+    kept, faces = weld(*corners.view(np.uint32).T)
+    return Node.of([Surface().cover(corners[kept], faces.reshape(-1, 3))])

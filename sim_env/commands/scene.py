@@ -31,7 +31,7 @@ def scene(
     lines = [
         f"{facts['name']}: {facts['triangles']:,} triangles, {facts['textures']} textures",
         "size: {:.2f} x {:.2f} x {:.2f} m".format(*facts["size_m"]),
-        f"floor: {facts['floor_area_m2']:.1f} square metres, {facts['walkable_area_m2']:.1f} of them walkable",
+        "floor: {floor_area_m2:.1f} square metres, {walkable_area_m2:.1f} of them walkable".format(**facts),
         *facts["notes"],
         f"wrote {', '.join(facts['files'])}",
     ]

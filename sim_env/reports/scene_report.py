@@ -1,6 +1,5 @@
 """The facts and pictures of one scene, for a user to check that it loaded as meant."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from ..camera.rig import Rig
 from ..progress import Progress, silent
 from .page import PALETTE, figure_png, new_chart, png_bytes
 
-PANORAMA_SIZE = {"width": 1280, "height": 320}
+PANORAMA_SIZE = (1280, 320)
 
 
 def inspect_scene(
@@ -24,7 +23,7 @@ def inspect_scene(
 ) -> dict[str, Any]:
     """Load a scene, write its pictures into `out`, and return its facts."""
     check_outputs(out, ["top_view.png", "panorama.png", *(["map.pgm", "map.yaml"] if with_map else [])])
-    rig = replace(Rig(), **PANORAMA_SIZE) if rig is None else Rig.from_options(rig)
+    rig = Rig(*PANORAMA_SIZE) if rig is None else Rig.from_options(rig)
     scene = scenes.load(source, **loading)
     progress("scene", 1, 2)
     roomiest = np.unravel_index(
@@ -63,7 +62,7 @@ def _plan(scene: scenes.Scene, pose: list[float]) -> bytes:
     figure, axes = new_chart(8, float(np.clip(7 * len(image) / image.shape[1], 2, 10)) + 1)
     axes.imshow(image, extent=extent)
     walkable = scene.walkable.free
-    tint = walkable[..., None] * np.float32(to_rgba(PALETTE[0], 0.18))
+    tint = walkable[..., None] * np.array(to_rgba(PALETTE[0], 0.18), np.float32)
     axes.imshow(tint, extent=scene.floor.extent, origin="lower", interpolation="nearest")
     axes.contour(walkable, [0.5], colors=PALETTE[0], linewidths=1, extent=scene.floor.extent, origin="lower")
     axes.plot(*pose[:2], marker=">", markersize=10, color=PALETTE[1], markeredgecolor="white")

@@ -93,6 +93,15 @@ def test_colour_shows_from_factors_vertices_and_emission(shop):
     assert shop.seen(mesh, *QUARTERS) == [RED, GREEN, BLUE, YELLOW] and not mesh.materials[0].lit
 
 
+def test_a_glow_with_coordinates_of_its_own_lies_over_the_base(shop):
+    shop.image("t.png", [BLUE, (0, 0, 0), (0, 0, 0), (0, 0, 0)])
+    glow = {"emissiveTexture": {"index": 0, "texCoord": 1}, "emissiveFactor": [1, 1, 1]}
+    second = {"arrays": [np.full((4, 2), 0.25, "f4")], "attributes": {"TEXCOORD_1": 3}}
+    mesh = read_mesh(textured(shop, material=glow, **second))
+    assert shop.seen(mesh, *QUARTERS) == [BLUE] * 4
+    assert mesh.materials[1].texture[..., 3].ravel().tolist() == [255, 0, 0, 0]
+
+
 def test_alpha_cuts_out_only_where_the_material_asks(shop):
     shop.image("t.png", [(9, 9, 9, alpha) for alpha in (0, 100, 200, 255)])
     assert read_mesh(textured(shop)).materials[0].texture.shape == (2, 2, 3)

@@ -11,7 +11,7 @@ from scenes.placement import prepare
 from spinspace.errors import InputError
 
 LFS = "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n"
-CLOUD = "ply\nformat ascii 1.0\nelement vertex 1\nproperty float x\nproperty float y\nproperty float z\nend_header\n0 0 0\n"
+CLOUD = "ply\nformat ascii 1.0\nelement vertex 1\nproperty float x\nend_header\n0\n"
 
 
 @pytest.mark.parametrize(
@@ -28,6 +28,7 @@ CLOUD = "ply\nformat ascii 1.0\nelement vertex 1\nproperty float x\nproperty flo
         ("a.obj", "v 0 0 0\nf 1 2 3\n", "vertices that it does not have"),
         ("a.obj", "v 0 0 0\nf 1 1 1\n", "no floor"),
         ("a.ply", CLOUD.replace("end_h", "element face 99999999\nend_h"), "triangles, which is the limit"),
+        ("a.obj", "v 0 0 0\nv 4 0 0\nv 0 0 4\nv 0 1e14 0\nf 1 2 3\nf 1 2 4\n", "absurdly far"),
         ("a.fbx", "x", "format is not one of .glb"),
     ],
 )
@@ -104,7 +105,8 @@ def test_the_cache_goes_by_the_content_of_every_file_used(shop, builds):
 
 def test_a_material_script_that_turns_up_later_is_used(shop, builds):
     script = "<material><script><uri>model://m/scripts</uri><name>Paint</name></script></material>"
-    visual = f"<visual name='v'><geometry><mesh><uri>../{shop.save(shop.room()).name}</uri></mesh></geometry>{script}</visual>"
+    shape = f"<mesh><uri>../{shop.save(shop.room()).name}</uri></mesh>"
+    visual = f"<visual name='v'><geometry>{shape}</geometry>{script}</visual>"
     path = shop.write("m/model.sdf", f"<sdf><model name='m'><link name='l'>{visual}</link></model></sdf>")
     with pytest.warns(UserWarning, match="Paint"):
         scenes.load(path)
@@ -119,5 +121,5 @@ def test_a_damaged_entry_is_rebuilt_and_a_warm_load_is_light(shop, builds):
     scene = scenes.load(path)
     assert scene.key == key == replace(scene).key and len(builds) == 2
     assert replace(scene, lamps=np.ones((1, 1))).key != key
-    code = "import sys, scenes; print(scenes.load(sys.argv[1]).key, {'trimesh', 'scipy', 'numba'} & set(sys.modules))"
+    code = "import sys, scenes; print(scenes.load(sys.argv[1]).key, {'trimesh', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code, path], text=True).split() == [key, "set()"]

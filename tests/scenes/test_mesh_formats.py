@@ -114,10 +114,12 @@ def test_ply_shows_vertex_colours_and_meshlab_s_textures(shop):
     assert shop.seen(mesh, (0.25, 0.75), (0.75, 0.25)) == [RED, (7, 7, 7)]
 
 
-def test_binary_stl_may_start_with_solid_and_text_may_shout(shop):
+def test_binary_stl_may_start_with_solid_and_text_may_shout(shop, caplog):
     box = trimesh.creation.box()
     assert area(read_mesh(shop.write("a.stl", b"solid" + box.export(file_type="stl")[5:] + b"\0\0"))) == 6
     assert area(read_mesh(shop.write("b.STL", box.export(file_type="stl_ascii").upper()))) == 6
+    odd = box.export(file_type="stl_ascii").replace("normal 0.0", "normal -1.#IND")
+    assert "#IND" in odd and area(read_mesh(shop.write("c.stl", odd))) == 6 and not caplog.records
 
 
 def collada(points, faces, unit=1.0, up="Z_UP", material="paint"):
@@ -128,15 +130,16 @@ def collada(points, faces, unit=1.0, up="Z_UP", material="paint"):
 <library_effects><effect id="e"><profile_COMMON><technique sid="t"><lambert>
 <diffuse><color>0 1 0 1</color></diffuse></lambert></technique></profile_COMMON></effect></library_effects>
 <library_materials><material id="paint"><instance_effect url="#e"/></material></library_materials>
-<library_geometries><geometry id="g"><mesh><source id="p"><float_array id="a" count="{np.size(points)}">{numbers}
-</float_array><technique_common><accessor source="#a" count="{len(points)}" stride="3"><param name="X" type="float"/>
+<library_geometries><geometry id="g"><mesh><source id="p"><float_array id="a" count="{np.size(points)}">
+{numbers}</float_array><technique_common><accessor source="#a" count="{len(points)}" stride="3">
+<param name="X" type="float"/>
 <param name="Y" type="float"/><param name="Z" type="float"/></accessor></technique_common></source>
 <vertices id="v"><input semantic="POSITION" source="#p"/></vertices>
 <polygons count="1" material="m"><input semantic="VERTEX" source="#v" offset="0"/>{faces}</polygons>
 </mesh></geometry></library_geometries>
 <library_nodes><node id="part"><instance_geometry url="#g"><bind_material><technique_common>
-<instance_material symbol="m" target="#{material}"/></technique_common></bind_material></instance_geometry></node>
-</library_nodes><library_visual_scenes><visual_scene id="s"><node><translate>10 0 0</translate>
+<instance_material symbol="m" target="#{material}"/></technique_common></bind_material></instance_geometry>
+</node></library_nodes><library_visual_scenes><visual_scene id="s"><node><translate>10 0 0</translate>
 <instance_node url="#part"/></node></visual_scene></library_visual_scenes>
 <scene><instance_visual_scene url="#s"/></scene></COLLADA>"""
 

@@ -72,6 +72,24 @@ def test_an_arena_with_low_walls_is_not_a_room_on_its_side(shop, size, suffix, u
     )
 
 
+def test_beams_lamps_and_a_lowered_ceiling_are_not_furniture_upside_down(shop):
+    beams = [shop.box((x, 0, 2.4), (x + 0.25, 8, 3)) for x in range(1, 10, 2)]
+    lamps = [shop.box((x, 3, 2.2), (x + 0.3, 3.3, 2.5)) for x in range(1, 10)]
+    lowered = [shop.box((3, 0, 0), (3.1, 8, 3)), shop.box((0, 0, 2.5), (3, 8, 2.55))]
+    for overhead in (beams, lamps, lowered):
+        assert_frame(shop.load(shop.room(10, 8, 3, table=False), *overhead), np.eye(3))
+
+
+def test_a_floor_with_no_walls_loads_as_it_lies(shop):
+    slab, crate = shop.box((0, 0, -0.1), (8, 6, 0)), shop.box((3, 3, 0), (4, 4, 0.8))
+    sheet = trimesh.Trimesh([(0, 0, 0), (8, 0, 0), (8, 6, 0), (0, 6, 0)], [(0, 1, 2), (0, 2, 3)])
+    turn = upright(np.array([0.0, 1, 0])).T
+    for mesh in (slab, sheet, shop.join(slab, crate), shop.join(sheet, crate)):
+        scene = scenes.load(shop.save(saved_as(mesh, turn), ".glb"))
+        assert_frame(scene, turn)
+        assert scene.is_free([(1, 1), (7, 5)]).all()
+
+
 def test_a_doubt_is_a_warning_that_names_the_option(shop):
     tilted = saved_as(shop.room(table=False), Rotation.from_euler("xy", (1, 2)).as_matrix())
     with pytest.warns(UserWarning, match="up is ambiguous.*up="):
@@ -105,6 +123,12 @@ def test_storeys_are_found_and_chosen(shop, is_scan):
         assert scene.is_free([(1, 1), (7, 1)]).tolist() == [True, storey < 2]
     with pytest.raises(InputError, match=r"mesh 0.stl: there is no storey 3: it has storeys 0 to 2"):
         scenes.load(path, storey=3)
+
+
+def test_a_sunken_garage_does_not_hide_the_house_and_a_split_level_is_a_storey(shop):
+    house, wing = shop.room(9, 8), shop.room(6, 5)
+    assert_frame(shop.load(house, wing.copy().apply_translation((9.2, 0, -0.5))), np.eye(3))
+    assert shop.load(house, wing.apply_translation((9.2, 0, 1.25))).storeys == pytest.approx((0, 1.25))
 
 
 def test_outward_normals_and_doubled_faces_change_nothing(shop):
@@ -148,7 +172,7 @@ def test_scenes_without_a_floor_are_refused(shop):
     walls = shop.room(floor=False, ceiling=False, table=False)
     sheet = shop.box((0, 0, 0), (5, 4, 2.5))
     sheet.update_faces(np.abs(sheet.face_normals[:, 2]) < 0.5)
-    for mesh in (walls, sheet, trimesh.creation.icosphere(2, 2.0)):
+    for mesh in (walls, sheet, shop.room(floor=False, ceiling=False), trimesh.creation.icosphere(2, 2.0)):
         with pytest.raises(InputError, match="no floor"):
             shop.load(mesh)
     with pytest.raises(InputError, match="no floor with room for a robot of radius 3"):

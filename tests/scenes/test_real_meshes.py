@@ -68,6 +68,8 @@ def test_khronos_samples_have_trimesh_s_geometry_or_better(real_data):
         ours = trimesh.Trimesh(mesh.vertices, mesh.faces, process=False)
         if "Instancing" in path.name:
             assert len(mesh.faces) == 125 * 12 and ours.extents.min() > 10
+        elif "MultiUV" in path.name:
+            assert [material.texture.shape[2] for material in mesh.materials] == [3, 4]
         elif "Draco" in str(path):
             assert ours.volume == pytest.approx(1, rel=0.01)
         else:

@@ -75,7 +75,8 @@ def test_poses_nest_and_an_include_s_pose_replaces_the_model_s(shop):
 
 
 def test_poses_relative_to_frames(shop):
-    frames = "<frame name='a'><pose>1 0 0 0 0 1.5707963</pose></frame><frame name='b' attached_to='a'><pose>1 0 0 0 0 0</pose></frame>"
+    frames = "<frame name='a'><pose>1 0 0 0 0 1.5707963</pose></frame>"
+    frames += "<frame name='b' attached_to='a'><pose>1 0 0 0 0 0</pose></frame>"
     placed = link(pose="<pose relative_to='b'>1 0 0 0 0 0</pose>")
     assert centre(shop.write("a.sdf", sdf(model(frames + placed)))) == pytest.approx((1, 2, 0), abs=1e-5)
     with pytest.raises(InputError, match="frame 'b'"):
@@ -136,6 +137,12 @@ def test_urls_are_left_out_by_name_and_a_ground_is_supplied(shop):
     assert (scenes.load(shop.folder / "house").walkable.free == scene.walkable.free).all()
 
 
+def test_a_world_s_small_models_are_furniture(shop):
+    crates = "".join(model(f"<pose>{x} 2 0.5 0 0 0</pose>{link()}", f"crate {x}") for x in (1, 3))
+    mesh = scenes.load(shop.write("a.world", world(walls(shop) + crates))).mesh
+    assert np.unique(mesh.face_parts, return_counts=True)[1][1:].tolist() == [12, 12]
+
+
 def test_cycles_depth_and_explosions_of_includes_are_refused(shop):
     def chain(name, length, copies, last):
         for i in range(length):
@@ -156,9 +163,12 @@ def test_cycles_depth_and_explosions_of_includes_are_refused(shop):
 URDF = """<robot name="r"><material name="red"><color rgba="1 0 0 1"/></material><link name="base"/>
 <link name="arm"><visual><origin xyz="1 0 0" rpy="0 0 0.3"/><geometry><box size="1 2 3"/></geometry>
 <material name="red"/></visual></link>
-<link name="hand"><visual><geometry><mesh filename="package://kit/meshes/cube.stl" scale="2 2 2"/></geometry></visual></link>
-<joint name="a" type="fixed"><parent link="base"/><child link="arm"/><origin xyz="0 1 2" rpy="0.1 0.2 0.3"/></joint>
-<joint name="b" type="continuous"><parent link="arm"/><child link="hand"/><origin xyz="9 0 0" rpy="0.5 0 0"/></joint>
+<link name="hand"><visual><geometry><mesh filename="package://kit/meshes/cube.stl" scale="2 2 2"/>
+</geometry></visual></link>
+<joint name="a" type="fixed"><parent link="base"/><child link="arm"/>
+<origin xyz="0 1 2" rpy="0.1 0.2 0.3"/></joint>
+<joint name="b" type="continuous"><parent link="arm"/><child link="hand"/>
+<origin xyz="9 0 0" rpy="0.5 0 0"/></joint>
 </robot>"""
 
 

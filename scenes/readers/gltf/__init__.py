@@ -5,6 +5,7 @@ drops textures in silence, so this reader is our own. The tests compare it with 
 """
 
 import functools
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +19,10 @@ from ...mesh import Mesh
 from ..graph import IDENTITY, Node, placement
 from ..sources import Sources
 from .document import Document, normalized
-from .materials import display, read_material
+from .materials import Mapped, display, read_material
 
 _TRIANGLES, _STRIP, _FAN = 4, 5, 6
+_LIFT = 1e-4  # Of a mesh's size.
 _DRACO = "KHR_draco_mesh_compression"
 
 
@@ -34,7 +36,9 @@ def read(path: Path, sources: Sources) -> Node:
     @functools.cache
     def mesh(index: int) -> Node:
         primitives = document.item("meshes", index)["primitives"]
-        return Node.of(_primitive(document, p, material) for p in primitives if _count_triangles(document, p))
+        return Node.of(
+            m for p in primitives if _count_triangles(document, p) for m in _layers(document, p, material)
+        )
 
     @functools.cache
     def node(index: int) -> tuple[np.ndarray, Node]:
@@ -78,16 +82,34 @@ def _count_triangles(document: Document, primitive: dict[str, Any]) -> int:
     return max(count // 3 if mode == _TRIANGLES else count - 2, 0)
 
 
-def _primitive(document: Document, primitive: dict[str, Any], material: Any) -> Mesh:
+def _layers(document: Document, primitive: dict[str, Any], material: Any) -> list[Mesh]:
     attributes = primitive["attributes"]
-    surface, coordinates, transform = material(
-        primitive.get("material"), "COLOR_0" in attributes, "NORMAL" in attributes
+    mapped = material(primitive.get("material"), "COLOR_0" in attributes, "NORMAL" in attributes)
+    mesh = _primitive(document, primitive, mapped)
+    if mapped.overlay is None:
+        return [mesh]
+    over = _primitive(document, primitive, mapped.overlay)
+    corners, normals = over.vertices[over.faces], np.zeros(over.vertices.shape)
+    np.add.at(
+        normals, over.faces, np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])[:, None]
     )
+    lift = (
+        _LIFT
+        * np.ptp(over.vertices)
+        * np.nan_to_num(normals / np.linalg.norm(normals, axis=1, keepdims=True))
+    )
+    return [mesh, replace(over, vertices=over.vertices + lift)]
+
+
+def _primitive(document: Document, primitive: dict[str, Any], mapped: Mapped) -> Mesh:
+    attributes = primitive["attributes"]
+    surface, coordinates, transform, _ = mapped
     names = ("POSITION", f"TEXCOORD_{coordinates}", "COLOR_0")
     if _DRACO in primitive.get("extensions", {}):
         faces, (positions, uv, colors) = _decode_draco(document, primitive, names)
     else:
-        positions, uv, colors = (document.accessor(attributes[n]) if n in attributes else None for n in names)
+        positions = document.accessor(attributes[names[0]])
+        uv, colors = (document.accessor(attributes[n]) if n in attributes else None for n in names[1:])
         indices = (
             document.accessor(primitive["indices"])[:, 0]
             if "indices" in primitive

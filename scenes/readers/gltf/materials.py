@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...mesh import Wrap
-from ..surfaces import GREY, Surface, decode_texture, texture_file
+from ..surfaces import GREY, WHITE, Surface, decode_texture, texture_file
 from .document import Document, embedded
 
 _WRAPS: dict[int, Wrap] = {33071: "clamp", 33648: "mirror"}
@@ -18,6 +18,7 @@ class Mapped(NamedTuple):
     surface: Surface
     coordinates: int
     transform: np.ndarray
+    overlay: "Mapped | None" = None  # A glow that is mapped otherwise, and so gets faces of its own.
 
 
 def display(linear: Any) -> np.ndarray:
@@ -42,12 +43,18 @@ def read_material(document: Document, index: int | None, has_colors: bool, has_n
     if emissive and glow_texture is None:
         glow = glow * 0
     used = base if texture is not None and color.any() else emissive or {}
-    if texture is not None and emissive and used is base and _mapping(base) != _mapping(emissive):
-        # The two images cannot be added texel by texel, so the brighter one shows.
-        if glow_texture is not None and glow_texture.mean() * glow.sum() > texture.mean() * color.sum():
-            used, color = emissive, color * 0
-        else:
-            glow = glow * 0
+    overlay = None
+    if (
+        texture is not None
+        and glow_texture is not None
+        and used is base
+        and _mapping(base) != _mapping(emissive)
+    ):
+        # The two images cannot be added texel by texel. Where the glow is bright, it lies over the other.
+        glowing = glow_texture[..., :3] * glow
+        pixels = np.hypot(glowing, np.float32(texture[::4, ::4, :3].mean(axis=(0, 1)) * color)).clip(0, 255)
+        image = np.dstack([pixels, 255 * (glowing.max(axis=2) > 40)]).astype(np.uint8)
+        overlay, glow = _mapped(Surface(WHITE, image, cutoff=0.5, lit=False), emissive), glow * 0
 
     mode = material.get("alphaMode", "OPAQUE")
     opacity = 1.0 if mode == "OPAQUE" or len(factor) < 4 else float(factor[3])
@@ -66,13 +73,17 @@ def read_material(document: Document, index: int | None, has_colors: bool, has_n
     )
     surface = Surface(color, texture, glow, glow_texture, opacity, cutoff, wrap, not is_baked)
 
-    coordinates, (u, v), angle, (width, height) = _mapping(used)
+    return _mapped(surface, used)._replace(overlay=overlay)
+
+
+def _mapped(surface: Surface, use: Any) -> Mapped:
+    coordinates, (u, v), angle, (width, height) = _mapping(use)
     cos, sin = math.cos(angle), math.sin(angle)
     transform = np.array([[cos * width, sin * height, u], [-sin * width, cos * height, v]], float)
     return Mapped(surface, coordinates, transform)
 
 
-def _mapping(use: dict[str, Any]) -> tuple[int, list[float], float, list[float]]:
+def _mapping(use: Any) -> tuple[int, list[float], float, list[float]]:
     moved = use.get("extensions", {}).get("KHR_texture_transform", {})
     coordinates = moved.get("texCoord", use.get("texCoord", 0))
     return coordinates, moved.get("offset", [0, 0]), moved.get("rotation", 0), moved.get("scale", [1, 1])

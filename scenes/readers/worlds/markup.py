@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from spinspace.errors import InputError
 
-from ...limits import MAX_MARKUP_BYTES
+from ...limits import MAX_MARKUP_BYTES, check_parts
 
 # Gazebo accepts undeclared prefixes and a double hyphen in a comment, and real files have both.
 _HARMLESS = {"NS_ERR_UNDEFINED_NAMESPACE", "ERR_HYPHEN_IN_COMMENT", "ERR_RESERVED_XML_NAME", "WAR_NS_URI"}
@@ -22,6 +22,7 @@ def parse(path: Path, *roots: str) -> Any:
     data = path.read_bytes().lstrip()
     if b"<!ENTITY" in data:
         raise InputError("it defines XML entities, which are not read")
+    check_parts(data.count(b"<visual") + data.count(b"<include"))
     parser = etree.XMLParser(recover=True, remove_comments=True, remove_pis=True, resolve_entities=False)
     try:
         root = etree.fromstring(data, parser)

@@ -49,6 +49,7 @@ def model_file(uri: str, referrer: Path, sources: Sources) -> str | None:
 class _Reader:
     def __init__(self, path: Path, sources: Sources) -> None:
         self.path, self.sources = path, sources
+        self._model_file = functools.cache(lambda uri: model_file(uri, path, sources))
         self._surfaces: dict[tuple[bytes, str | None], Surface | None] = {}
 
     def contents(self, parent: Any) -> Node:
@@ -80,7 +81,7 @@ class _Reader:
 
     def _include(self, include: Any, is_placed: bool, pose: np.ndarray) -> Node:
         uri = (include.findtext("uri") or "").strip()
-        if (reference := model_file(uri, self.path, self.sources)) is None:
+        if (reference := self._model_file(uri)) is None:
             is_ground = bool(_GROUND.search(uri))
             if is_ground:
                 self.sources.ground = float(pose[2, 3])

@@ -1,0 +1,182 @@
+"""The clean files that `fuzz.py` damages, and the call that reads each kind."""
+
+import io
+import json
+import random
+import struct
+import zipfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import trimesh
+from PIL import Image
+
+import scenes
+import sim_env
+import spinspace
+from sim_env.data.generate import generate
+from spinspace.optics import Hyperbolic, mirror_named
+from spinspace.photos import read_photos
+
+Mutate = Callable[[bytes], bytes]
+Input = tuple[list[Path], Callable[[], object]]
+
+
+def directly(data: bytes, mutate: Mutate, rng: random.Random) -> bytes:
+    for _ in range(rng.choice((1, 1, 2, 4))):
+        data = mutate(data)
+    return data
+
+
+def inside_zip(data: bytes, mutate: Mutate, rng: random.Random) -> bytes:
+    """Damage a member and pack it again, since the archive's checksums would hide it from the reader."""
+    if rng.random() < 0.2:
+        return mutate(data)
+    with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(packed := io.BytesIO(), "w") as new:
+        chosen = rng.choice(old.namelist())
+        for member in old.infolist():
+            new.writestr(member, mutate(old.read(member)) if member.filename == chosen else old.read(member))
+    return packed.getvalue()
+
+
+def inside_glb(data: bytes, mutate: Mutate, rng: random.Random) -> bytes:
+    """Mostly damage the JSON chunk, and keep the lengths in the header true."""
+    if rng.random() < 0.3:
+        return mutate(data)
+    end = 20 + int.from_bytes(data[12:16], "little")
+    text = directly(data[20:end], mutate, rng)
+    lengths = struct.pack("<II", 20 + len(text) + len(data) - end, len(text))
+    return data[:8] + lengths + data[16:20] + text + data[end:]
+
+
+class Target(NamedTuple):
+    make: Callable[[Path], Input]
+    damage: Callable[[bytes, Mutate, random.Random], bytes] = directly
+
+
+def written(folder: Path, files: dict[str, str]) -> list[Path]:
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return [folder / name for name in files]
+
+
+def room() -> trimesh.Trimesh:
+    bounds = ([(0, 0, 0), (4, 3, 2.5)], [(0, 0, 0), (1.5, 1, 0.75)])
+    mesh = trimesh.util.concatenate([trimesh.creation.box(bounds=box) for box in bounds])
+    image = Image.fromarray(np.random.default_rng(0).integers(0, 255, (4, 4, 3), np.uint8))
+    mesh.visual = trimesh.visual.TextureVisuals(uv=mesh.vertices[:, :2] / 4, image=image)
+    return mesh
+
+
+def mesh_file(name: str, folder: Path, **options: Any) -> Input:
+    room().export(folder / name, **options)
+    return sorted(folder.iterdir()), lambda: scenes.load(folder / name)
+
+
+WORLD = """<?xml version="1.0"?><sdf version="1.9"><world name="w">
+<include><uri>model://ground_plane</uri></include>
+<frame name="f"><pose degrees="true">1 0 0 0 0 90</pose></frame>
+<include><uri>model://room</uri><name>r</name><pose relative_to="f">0 1 0 0 0 0</pose></include>
+<model name="m"><pose rotation_format="quat_xyzw">-1 2 0.5 0 0 0 1</pose><link name="l">
+<visual name="a"><geometry><box><size>0.5 0.5 1</size></box></geometry>
+<material><diffuse>1 0 0 1</diffuse><emissive>0 0.1 0 1</emissive></material></visual>
+<visual name="b"><transparency>0.2</transparency>
+<geometry><capsule><radius>0.1</radius><length>1</length></capsule></geometry></visual>
+<visual name="c"><geometry><plane><normal>0 1 0</normal><size>1 1</size></plane></geometry></visual>
+<visual name="d"><geometry><polyline><point>0 0</point><point>0.3 0</point><point>0 0.3</point>
+<height>0.2</height></polyline></geometry></visual></link></model>
+<state><model name="m"><pose>-1 2 0.5 0 0 0</pose><scale>1 1 1</scale></model></state></world></sdf>"""
+MODEL = """<sdf version="1.6"><model name="room"><link name="l"><visual name="v">
+<geometry><mesh><uri>model://room/room.stl</uri><scale>1 1 1</scale></mesh></geometry>
+<material><script><uri>model://room/scripts</uri><name>Paint</name></script></material>
+</visual></link></model></sdf>"""
+ROBOT = """<robot name="r"><material name="red"><color rgba="1 0 0 1"/></material>
+<link name="a"><visual><geometry><mesh filename="package://room/room.stl" scale="1 1 1"/></geometry></visual>
+</link><link name="b"><visual><origin xyz="0 0 0.5" rpy="0 0 1"/><material name="red"/>
+<geometry><cylinder radius="0.2" length="1"/></geometry></visual></link>
+<joint name="j" type="fixed"><parent link="a"/><child link="b"/><origin xyz="3 2 0"/></joint></robot>"""
+SDF_FILES = {
+    "a.world": WORLD,
+    "room/model.sdf": MODEL,
+    "room/model.config": '<model><sdf version="1.6">model.sdf</sdf></model>',
+    "room/scripts/a.material": "material Paint\n{\n diffuse 0.5 0.2 1\n}\n",
+}
+
+
+def world(files: dict[str, str], folder: Path) -> Input:
+    paths = written(folder, files)
+    (folder / "room").mkdir(exist_ok=True)
+    room().export(folder / "room/room.stl")
+    return paths, lambda: scenes.load(paths[0])
+
+
+def small_map(folder: Path) -> Input:
+    rng = np.random.default_rng(0)
+    images = rng.integers(0, 255, (6, 8, 32), np.uint8)
+    floor = spinspace.FloorGrid(np.ones((8, 8), bool), (-1.0, -1.0), 0.5)
+    spinspace.Map.build(images, rng.uniform(0, 2, (6, 3)), floor=floor).save(path := folder / "a.map")
+    return [path], lambda: spinspace.Map.load(path).locate(images[0])
+
+
+def optics(folder: Path) -> Input:
+    spinspace.Optics(32, 8, mirror=Hyperbolic()).save(path := folder / "optics.json")
+    return [path], lambda: spinspace.Optics.load(path).mask
+
+
+def rig(folder: Path) -> Input:
+    paths = written(folder, {"rig.json": json.dumps(sim_env.Rig(32, 8, mirror=Hyperbolic()).to_dict())})
+    return paths, lambda: sim_env.Rig.from_options(paths[0]).optics.mask
+
+
+CALIBRATIONS = {
+    "ocamcalib.txt": "#direct\n3 -140 0 0.002\n#inverse\n2 260 150\n"
+    "#centre\n240 320\n#affine\n1 0 0\n#size\n480 640\n",
+    "opencv.yaml": "%YAML:1.0\nimage_width: 640\nimage_height: 480\nxi: 0.9\ncamera_matrix: !!opencv-matrix\n"
+    "  rows: 3\n  cols: 3\n  data: [200, 0, 320, 0, 200, 240, 0, 0, 1]\n"
+    "distortion_coefficients: !!opencv-matrix\n  rows: 1\n  cols: 4\n  data: [-0.01, 0, 0, 0]\n",
+    "kalibr.yaml": "cam0:\n  camera_model: omni\n  intrinsics: [0.9, 200, 200, 320, 240]\n"
+    "  distortion_model: radtan\n  distortion_coeffs: [-0.01, 0, 0, 0]\n  resolution: [640, 480]\n",
+}
+
+
+def calibration(folder: Path) -> Input:
+    paths = written(folder, CALIBRATIONS)
+    return paths, lambda: [spinspace.Optics(32, 8, mirror=mirror_named(str(path))).mask for path in paths]
+
+
+def photos(name: str, header: str, row: str, folder: Path) -> Input:
+    for i, image in enumerate(np.random.default_rng(0).integers(0, 255, (4, 8, 32), np.uint8)):
+        Image.fromarray(image).save(folder / f"{i}.png")
+    (table,) = written(folder, {name: header + "".join(row.format(i=i) for i in range(4))})
+    return [table, table, folder / "1.png"], lambda: list(read_photos(folder, table).images)
+
+
+def dataset(folder: Path) -> Input:
+    generate("lab", folder, frames=4, rig=sim_env.Rig(32, 8))
+    files = [path for path in sorted(folder.rglob("*")) if path.suffix in (".json", ".parquet")]
+    return files, lambda: (list(data := sim_env.Dataset(folder)), data.poses)
+
+
+TARGETS = {
+    "glb": Target(partial(mesh_file, "a.glb"), inside_glb),
+    "gltf": Target(partial(mesh_file, "a.gltf")),
+    "obj": Target(partial(mesh_file, "a.obj")),
+    "ply": Target(partial(mesh_file, "a.ply")),
+    "ply-text": Target(partial(mesh_file, "a.ply", encoding="ascii")),
+    "stl": Target(partial(mesh_file, "a.stl")),
+    "stl-text": Target(partial(mesh_file, "a.stl", file_type="stl_ascii")),
+    "dae": Target(partial(mesh_file, "a.dae")),
+    "sdf": Target(partial(world, SDF_FILES)),
+    "urdf": Target(partial(world, {"a.urdf": ROBOT})),
+    "map": Target(small_map, inside_zip),
+    "optics": Target(optics),
+    "rig": Target(rig),
+    "calibration": Target(calibration),
+    "csv": Target(partial(photos, "poses.csv", "image,x,y,yaw\n", "{i}.png,0.{i},1.5,0.{i}\n")),
+    "tum": Target(partial(photos, "poses.tum", "# t x y z qx qy qz qw\n", "{i}.0 0.{i} 1 0 0 0 0 1\n")),
+    "dataset": Target(dataset),
+}
