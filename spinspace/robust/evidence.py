@@ -11,8 +11,8 @@ from ..surface.warp import SIDE, U, V, warp
 from .fit import landing_column
 
 # Logistic weights of `measure`'s features, from scripts/calibrate_confidence.py.
-COLOUR_WEIGHTS = np.array([90.0, 30.0, 80.0, -40.0, -14.0])
-GREY_WEIGHTS = np.array([90.0, 30.0, 80.0, -40.0, -24.0])
+COLOUR_WEIGHTS = np.array([76.6, 58.0, 59.5, -7.1, -14.3])
+GREY_WEIGHTS = np.array([64.9, 17.8, 133.1, -27.8, -15.2])
 
 _COUNT, _TEXTURE, _TINTED_TEXTURE, _TINT, _GAIN, _GAIN_SQUARED = range(6)
 

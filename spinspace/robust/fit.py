@@ -22,7 +22,7 @@ _SHARES = np.dtype([("of", np.float32, (_FIELDS, MAX_PATCHES))])
 _MAX_STEP_PIXELS = 3.0
 _VARIANCE_SCALE = 0.25  # the inverse of the normal matrix, times this, is about the covariance
 # With these, the 95% ellipse holds the truth about 95% of the time, in clean images and in covered ones.
-_LEAST_VARIANCE, _SCATTER_SCALE, _FINEST = 0.075, 1.3, 0.0004
+_LEAST_VARIANCE, _SCATTER_SCALE, _FINEST = 0.04, 1.3, 0.0004
 NO_PRIOR = np.diag([0.25, 0.25, 0.25]) ** 2  # Where the image says nothing, the pose stays.
 
 
