@@ -1,7 +1,8 @@
 """Rerun the experiments of Jogan and Leonardis (2000, 2003), and print our figures beside theirs.
 
 Ours are rendered and theirs were photographs, so the figures can be set side by side but not equated.
-As in the papers, images are grey, and maps for the papers' methods keep ten complex eigenimages.
+As in the papers, images are grey, and maps for the papers' methods keep ten complex eigenimages
+unless a row says otherwise.
 """
 
 import time
@@ -67,7 +68,9 @@ def each_method(
     known = site.map(survey)
     for method, figure in zip(("projection", "hypotheses"), theirs, strict=True):
         yield f"{title}: {method}", figure, error(known, method, queries)
-    yield f"{title}: our default", "", error(site.map(survey, None), "robust", queries)
+    known = site.map(survey, None)
+    yield f"{title}: hypotheses with {known.components} eigenimages", "", error(known, "hypotheses", queries)
+    yield f"{title}: our default", "", error(known, "robust", queries)
 
 
 def by_covariance(rows: np.ndarray) -> np.ndarray:
