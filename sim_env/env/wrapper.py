@@ -158,7 +158,7 @@ def _getter(value: Any) -> Any:
 
 
 def _drop(client: Client, robot: int) -> float:
-    """How far a robot has yet to fall: many are spawned in the air, and the survey must not be taken there."""
+    """How far a robot has yet to fall: many are spawned in the air, which is no height to survey at."""
     if not (
         client.getDynamicsInfo(robot, -1)[0] and client.getPhysicsEngineParameters()["gravityAccelerationZ"]
     ):
