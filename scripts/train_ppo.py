@@ -8,6 +8,7 @@ steering, getting round furniture and people by range readings, and arriving.
 
 import io
 import json
+import sys
 import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -20,8 +21,9 @@ import typer
 
 import sim_env
 from sim_env.commands.output import progress_bar
+from sim_env.navigation.trial import OUTPUTS
 from sim_env.world.specs import SECTORS
-from spinspace.errors import require_extra
+from spinspace.errors import InputError, require_extra
 from spinspace.storage.outputs import check_outputs, write_outputs
 
 OBSERVATIONS = ("waypoint", "goal", "ranges")
@@ -34,7 +36,7 @@ class Settings:
     scene: str = "lab"
     pose_source: str = "localizer"
     people: int = 4
-    steps: int = 150_000
+    steps: int = 100_000
     seed: int = 0
 
 
@@ -118,7 +120,7 @@ def main(
 ) -> None:
     """Train, save the model into OUT, and test it on episodes that it has not seen."""
     settings = Settings(scene, pose_source, people, steps, seed)
-    check_outputs(out, ["model.zip"])
+    check_outputs(out, ["model.zip", *OUTPUTS])
     began = time.perf_counter()
     model, saved = train(settings), io.BytesIO()
     seconds = time.perf_counter() - began
@@ -139,4 +141,7 @@ def main(
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    try:
+        typer.run(main)
+    except (InputError, OSError) as error:
+        sys.exit(f"error: {error}")

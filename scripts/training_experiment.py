@@ -47,7 +47,7 @@ def main(
     light_change: float = 1.0,
     steps: int = Settings.steps,
     seeds: int = 3,
-    episodes: int = 300,
+    episodes: int = 200,
     out: Path = Path("experiment"),
 ) -> None:
     """Run the experiment, and write OUT/results.json again after each run."""

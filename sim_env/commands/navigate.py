@@ -27,7 +27,7 @@ def navigate(
     scenes: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[SCENE]...", help=f"Names or mesh files to draw from; {EnvSettings.scene} by default."
+            metavar="SCENE", help=f"Names or mesh files to draw from; {EnvSettings.scene} by default."
         ),
     ] = None,
     episodes: Annotated[int, Option(help="For each pose source.")] = TrialSettings.episodes,

@@ -14,12 +14,12 @@ if TYPE_CHECKING:
     from scenes import Scene
 
 _BERTH_M, _SQUEEZE_COST = 0.15, 3.0  # A metre that grazes a wall counts as this many more.
-_OFF_FLOOR_COST = 4.0
+_OFF_FLOOR_COST = 4.0  # And a metre inside a wall as this many.
 _TURN_S = 0.15  # The time in which it tries to face its heading.
 _STANDING_TURN = 0.9  # It turns on the spot when its heading is this far off.
-_PROGRESS_M, _LEAP_M = 0.1, 2.0
+_PROGRESS_M, _LEAP_M = 0.1, 2.0  # Changes in the way left that count as progress, and as a leap.
 _PATIENCE_STEPS, _BACKING_STEPS = 50, 25
-_BLOCKING_M, _BLOCKED_COST = 1.0, 8.0
+_BLOCKING_M, _BLOCKED_COST = 1.0, 8.0  # How near a blocker stands, and what its floor then costs.
 _SURE_M, _UNSURE_M, _UNSURE_PACE = 0.1, 0.5, 0.5
 
 
@@ -70,6 +70,11 @@ class Controller:
     def _plan(self) -> None:
         metres = self._scene.distance_field(self._goal, self._cost).metres
         self._to_go = metres.take(self._nearest) + self._way_back
+        if not self._scene.is_free(self._goal):
+            # The map has furniture there, which must have moved since: the last stretch is straight.
+            cells = self._scene.floor.centres(*np.indices(metres.shape))
+            straight = np.linalg.norm(cells - self._goal, axis=-1)
+            np.copyto(self._to_go, straight, where=straight < metres.min() + _BERTH_M)
         self._least_to_go, self._steps_stuck = math.inf, 0
 
     def _steer(

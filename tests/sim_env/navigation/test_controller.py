@@ -7,9 +7,11 @@ import pytest
 import trimesh
 
 from scenes import Scene
+from scenes.change import move_furniture
 from scenes.readers import read_mesh
 from sim_env import Controller, navigate
 from sim_env.env.spin_nav import SpinNavEnv
+from sim_env.navigation import episode
 from sim_env.navigation.steering import BEARINGS, BRAKING_M, HALF_SECTOR, safe_travel
 from sim_env.world.outline import outline
 from sim_env.world.ranges import read_ranges
@@ -115,3 +117,13 @@ def test_a_wrong_pose_does_not_drive_it_into_anything(lab):
                 assert not info["contact"]
             driven += info["path_length"]
     assert driven > 10
+
+
+def test_it_reaches_a_goal_where_its_map_still_has_furniture(lab):
+    moved = move_furniture(lab, np.random.default_rng(0), 1.0)
+    points = moved.sample(3000, np.random.default_rng(0))[:, :2]
+    goal = points[~lab.floor.is_free(points) & (moved.floor.clearance[moved.floor.cells(points)] > 0.4)][0]
+    with closing(SpinNavEnv(moved, people=0, pose_source="truth")) as env:
+        observation, _ = env.reset(seed=0, options={"goal": goal})
+        *_, (_, info) = episode.drive(env, Controller(lab), observation)
+    assert info["is_success"]
