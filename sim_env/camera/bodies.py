@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from scenes.mesh import Mesh
+from scenes.mesh import Material, Mesh
 from spinspace.errors import InputError
 
 from .frame import Label
@@ -15,8 +15,17 @@ from .frame import Label
 if TYPE_CHECKING:
     from .render.model import Layer, Part
 
-# A mesh is packed once, however often the set of bodies around it changes.
+# Meshes and textures are packed once, however often the set of bodies around them changes.
 _packed: "WeakKeyDictionary[Mesh, dict[Label, Part]]" = WeakKeyDictionary()
+_chains: WeakKeyDictionary[Material, list[np.ndarray]] = WeakKeyDictionary()
+
+
+def _chain(material: Material) -> list[np.ndarray]:
+    from .render.textures import mipmap_chain
+
+    if material not in _chains:
+        _chains[material] = mipmap_chain(material)
+    return _chains[material]
 
 
 def resting_poses(count: int) -> np.ndarray:
@@ -55,4 +64,4 @@ class Bodies:
             if label not in known:
                 known[label] = pack_part(mesh, label)
             parts.append(known[label])
-        return make_layer(join_parts(parts), self._poses) if parts else empty_layer()
+        return make_layer(join_parts(parts, _chain), self._poses) if parts else empty_layer()

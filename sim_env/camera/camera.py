@@ -78,7 +78,7 @@ class Camera:
         self, poses: ArrayLike, bodies: Bodies | None = None, threads: int | None = None
     ) -> list[Frame]:
         """What `render` would give for each of the poses `(N, 3)` in turn, on all cores or on `threads`."""
-        places = finite_array("the poses", poses, (None, 3)).tolist()
+        places = finite_array("the poses", poses, (None, 3)).tolist() if np.size(poses) else []
         self._show(bodies)
         jobs = [(place, self._imager.next_shot()) for place in places]
         threads = min(threads or _cores(), len(jobs) // _MIN_FRAMES_A_THREAD) if self._world is None else 1

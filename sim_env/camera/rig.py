@@ -13,7 +13,7 @@ from spinspace.optics.mirror import from_fields, normalise_fields
 from spinspace.storage.atomic import StrPath
 
 RENDERERS = ("numba", "pybullet")
-MAX_SAMPLES = 16
+MAX_SAMPLES = 12
 MAX_SHADED_PIXELS = 4096 * 2048
 _EFFECT_LIMITS = {"noise": 255, "blur": 16, "vignetting": 1, "exposure_drift": 2, "motion_blur": 1}
 
@@ -76,8 +76,8 @@ class Rig:
 
     @property
     def cells(self) -> int:
-        """Into how many cells, each as good as 2 x 2 rays, a pixel's side is split."""
-        return (self.samples + 1) // 2
+        """Into how many cells of five samples a pixel's side is split, to match `samples` rays along it."""
+        return (2 * self.samples + 1) // 3
 
     def to_dict(self) -> dict[str, Any]:
         return self.optics.to_dict() | {

@@ -13,8 +13,8 @@ from ..bullet import Client
 from ..camera.bodies import Bodies
 from ..camera.frame import Label
 from ..camera.reference.world import LINK_SHIFT, unlit
-from .paint import Link, repainted
-from .shapes import Shape, pose_matrix, shape_mesh
+from .paint import Link, repainted, require_in_place
+from .shapes import Shape, hull_corners, pose_matrix, shape_mesh
 
 LABEL_KEY = "spinspace_label"
 _SOFT_BODY = 3
@@ -25,6 +25,7 @@ class Signature(NamedTuple):
     """All that PyBullet says of a body's looks. It reuses ids, so only this tells that a body is new."""
 
     shapes: tuple[Any, ...]
+    hulls: dict[int, tuple[Any, ...]]  # By link, for meshes that have no file to tell them apart.
     inertial: tuple[Any, Any] | None  # The base's centre of mass in its link's frame; None for a soft body.
     label: Label
 
@@ -67,10 +68,14 @@ class Contents:
         self._warned: set[str] = set()
 
     def _signature(self, body: int) -> Signature:
-        dynamics = self._client.getDynamicsInfo(body, -1)
-        return Signature(
-            self._client.getVisualShapeData(body), base_inertial(dynamics), self.label(body, dynamics[0])
-        )
+        client, old = self._client, self.known.get(body)
+        shapes, dynamics = client.getVisualShapeData(body), client.getDynamicsInfo(body, -1)
+        if old and old.signature.shapes == shapes:
+            links = list(old.signature.hulls)
+        else:
+            links = [row[1] for row in shapes if row[2] == client.GEOM_MESH and not row[4]]
+        hulls = {link: corners for link in links if (corners := hull_corners(client, body, link))}
+        return Signature(shapes, hulls, base_inertial(dynamics), self.label(body, dynamics[0]))
 
     def label(self, body: int, mass: float) -> Label:
         if body in self._labels:
@@ -128,20 +133,21 @@ class Contents:
         shapes = [shape for row in signature.shapes if (shape := Shape(*row)).rgba[3] > 0]
         meshes = {}
         for link in sorted({shape.link for shape in shapes}):
+            (pose,) = link_poses(client, body, [link])
+            to_posed = np.linalg.inv(pose_matrix(*signature.inertial)) if link < 0 else np.eye(4)
+            where = Link(
+                client, body + ((link + 1) << LINK_SHIFT), pose_matrix(pose[:3], pose[3:]) @ to_posed
+            )
             own, pieces = [shape for shape in shapes if shape.link == link], []
             for shape in own:
                 try:
+                    require_in_place(where, shape)
                     pieces.append(shape_mesh(client, shape))
                 except (InputError, OSError) as error:
                     problems.append(f"{name}, link {link}: {error}")
-            if not pieces:
-                continue
-            mesh = Mesh.join(pieces)
-            if link < 0:
-                mesh = mesh.transformed(np.linalg.inv(pose_matrix(*signature.inertial)))
-            if signature.label != Label.PERSON:  # A crowd has many links, and no textures.
-                (pose,) = link_poses(client, body, [link])
-                where = Link(client, body + ((link + 1) << LINK_SHIFT), pose_matrix(pose[:3], pose[3:]))
-                mesh = repainted(where, mesh, own)
-            meshes[link] = mesh
+            if pieces:
+                mesh = Mesh.join(pieces)
+                if signature.label != Label.PERSON:  # A crowd has many links, and no textures.
+                    mesh = repainted(where, mesh, own)
+                meshes[link] = mesh.transformed(to_posed)
         return meshes

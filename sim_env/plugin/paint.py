@@ -12,12 +12,15 @@ import numpy as np
 from scipy import ndimage
 
 from scenes.mesh import Material, Mesh
+from spinspace.errors import InputError
 
 from ..bullet import Client
 from ..camera.reference.world import take_picture
 from .shapes import Shape
 
-_PROBE_SIDE = 12
+_PROBE_SIDE = 24
+# A cube that holds the unit cube, and whose z is that one's diagonal.
+_DIAGONAL = np.array(((1, -1, 0), (1, 1, -2), (1, 1, 1))).T * np.sqrt((3 / 2, 1 / 2, 1))
 _TEXEL_M, _SIDES = 0.005, (64, 1024)
 # The camera stands this many of the box's sides away, so that its picture is all but orthographic.
 _DISTANCE = 200.0
@@ -36,16 +39,16 @@ class Link(NamedTuple):
 
 def repainted(link: Link, mesh: Mesh, shapes: list[Shape]) -> Mesh:
     """The link's mesh, with the texture that PyBullet shows on it. Call it while the client is unlit."""
-    sides = list(_sides(mesh))
-    probes = [_photograph(link, box, (_PROBE_SIDE, _PROBE_SIDE)) for _, box in sides]
-    seen = np.concatenate([rgb[ours] for rgb, ours in probes])
+    if all(shape.file.lower().endswith(b".stl") for shape in shapes):  # These cannot carry a texture.
+        return mesh
+    seen = _probe(link, mesh)
     if not len(seen) or _unexplained(seen, mesh, shapes) < _UNEXPLAINED_SHARE:
         return mesh
     if (tile := _repeated_tile(mesh)) is not None and (texture := _texture(link, tile)) is not None:
         materials = (Material(texture),) * len(mesh.materials)
         return replace(mesh, colors=np.full_like(mesh.colors, 255), materials=materials)
     painted = []
-    for faces, box in sides:
+    for faces, box in _sides(mesh):
         texture = _texture(link, box)
         corners = mesh.vertices[mesh.faces[faces].ravel()]
         x, y, _ = np.linalg.solve(box[:3, :3], (corners - box[:3, 3]).T)
@@ -62,6 +65,30 @@ def repainted(link: Link, mesh: Mesh, shapes: list[Shape]) -> Mesh:
             )
         )
     return Mesh.join(painted)
+
+
+def require_in_place(link: Link, shape: Shape) -> None:
+    """Refuse an MJCF capsule given by `fromto`, which PyBullet reports as upright on its link's origin."""
+    if shape.kind == link.client.GEOM_CAPSULE and not any(shape.position + shape.orientation[:3]):
+        length, radius, _ = shape.size
+        box = np.eye(4)
+        box[:3, :3] = (radius / 2, 0, 0), (0, 0, -2.2 * radius), (0, length + radius, 0)
+        if (_photograph(link, box, (3, _PROBE_SIDE))[1] < 0).mean() > 0.1:
+            raise InputError("PyBullet does not give back where a capsule made with `fromto` lies")
+
+
+def _probe(link: Link, mesh: Mesh) -> np.ndarray:
+    """Colours of the link from one corner, or else the opposite one: each picture draws the whole world."""
+    low, high = mesh.vertices.min(axis=0), mesh.vertices.max(axis=0)
+    for signs in ((1, 1, 1), (-1, 1, -1)):
+        box = np.eye(4)
+        box[:3] = np.column_stack(
+            ((high - low + 2 * _MARGIN_M)[:, None] * _DIAGONAL * signs, (low + high) / 2)
+        )
+        rgb, owners = _photograph(link, box, (_PROBE_SIDE, _PROBE_SIDE))
+        if (owners == link.owner).sum() >= _PROBE_SIDE:
+            break
+    return rgb[owners == link.owner]
 
 
 def _normals(mesh: Mesh) -> np.ndarray:
@@ -99,17 +126,18 @@ def _repeated_tile(mesh: Mesh) -> np.ndarray | None:
 
 
 def _photograph(link: Link, box: np.ndarray, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-    """The colours inside a box, seen down its z, and where they are the link's."""
+    """The colours inside a box, seen down its z, and the links that they belong to."""
     view = np.linalg.inv(link.to_world @ box)
     view[2, 3] -= _DISTANCE
     bounds = np.array(((-0.5, -0.5), (0.5, 0.5))) / _DISTANCE
     picture = take_picture(link.client, view, bounds, size, (_DISTANCE - 0.5, _DISTANCE + 0.5))
-    return picture.rgb, picture.owners == link.owner
+    return picture.rgb, picture.owners
 
 
 def _texture(link: Link, box: np.ndarray) -> np.ndarray | None:
     width, height = np.clip(np.linalg.norm(box[:3, :2], axis=0) / _TEXEL_M, *_SIDES).astype(int).tolist()
-    rgb, ours = _photograph(link, box, (width, height))
+    rgb, owners = _photograph(link, box, (width, height))
+    ours = owners == link.owner
     if not ours.any():
         return None
     return rgb[tuple(ndimage.distance_transform_edt(~ours, return_distances=False, return_indices=True))]

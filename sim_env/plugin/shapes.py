@@ -11,8 +11,9 @@ from scipy.spatial import ConvexHull, QhullError
 from scipy.spatial.transform import Rotation
 
 from scenes.mesh import Mesh
-from scenes.readers import read_mesh
+from scenes.readers import naming, read_node
 from scenes.readers.graph import placement
+from scenes.readers.sources import Sources
 from scenes.readers.surfaces import Surface
 from scenes.readers.worlds.shapes import primitive
 from spinspace.errors import InputError
@@ -93,12 +94,14 @@ def _plane(client: Client, shape: Shape) -> Mesh:
     return primitive("plane", _WHITE).transformed(placement(0.0, rotation, _PLANE_SIDE_M))
 
 
-def _hull(client: Client, shape: Shape) -> Mesh:
+def hull_corners(client: Client, body: int, link: int) -> tuple[Any, ...]:
     """Of a mesh given as arrays, PyBullet gives back only the corners of a convex collision shape."""
-    rows = client.getCollisionShapeData(shape.body, shape.link)
-    corners = (
-        client.getMeshData(shape.body, shape.link)[1] if len(rows) == 1 and rows[0][2] == shape.kind else ()
-    )
+    kinds = [row[2] for row in client.getCollisionShapeData(body, link)]
+    return client.getMeshData(body, link)[1] if kinds == [client.GEOM_MESH] else ()
+
+
+def _hull(client: Client, shape: Shape) -> Mesh:
+    corners = hull_corners(client, shape.body, shape.link)
     if len(corners) < 4:
         raise InputError("PyBullet does not give back a mesh made from arrays: load it from a file")
     return _convex(np.array(corners)).transformed(pose_matrix(*client.getDynamicsInfo(*shape[:2])[3:5]))
@@ -126,4 +129,6 @@ def _find(name: str) -> Path:
 
 @functools.lru_cache(maxsize=256)
 def _read(path: Path, modified: int) -> Mesh:
-    return read_mesh(path)
+    """A texture that is missing gets no warning here: PyBullet shows none either."""
+    with naming(path):
+        return read_node(path, Sources(path)).flatten()

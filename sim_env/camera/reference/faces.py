@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 NEAR_M, FAR_M = 0.02, 1000.0
 # Each face's right, up and backward axes in the camera's frame: four sides, then the top and the bottom.
@@ -18,6 +19,8 @@ _AXES = np.array(
     ],
     np.float64,
 )
+# TinyRenderer drops a triangle that has a corner exactly in the eye's plane, so no face is quite upright.
+_AXES = _AXES @ Rotation.from_rotvec((0.0011, 0.0007, 0.0013)).as_matrix()
 # The sides are made this tall before a top or bottom face is added.
 _STEEPEST = 1.5
 _MAX_SIDE = 4096

@@ -23,7 +23,10 @@ _TINT_STEP = 12
 
 
 class SceneWorld(BulletWorld):
-    def __init__(self, scene: Scene) -> None:
+    """TinyRenderer draws only the fronts of faces, so `both_sides` gives it each face twice."""
+
+    def __init__(self, scene: Scene, both_sides: bool = True) -> None:
+        self._windings = (0, 1, 2, 0, 2, 1) if both_sides else (0, 1, 2)
         self._kinds: dict[int, tuple[int, bool]] = {}
         super().__init__(Client(), self._kinds.__getitem__)
         self._textures: dict[int, tuple[int, np.ndarray]] = {}
@@ -56,15 +59,13 @@ class SceneWorld(BulletWorld):
             shape = client.createVisualShape(
                 client.GEOM_MESH,
                 vertices=mesh.vertices[corners].tolist(),
-                indices=list(range(len(corners))),
+                indices=np.add.outer(np.arange(0, len(corners), 3), self._windings).ravel().tolist(),
                 uvs=(uv * (1, -1) + (0, 1)).tolist(),
                 normals=[(0, 0, 1)] * len(corners),
                 rgbaColor=(*tint, 1),
             )
             body = client.createMultiBody(baseVisualShapeIndex=shape)
-            client.changeVisualShape(
-                body, -1, textureUniqueId=self._texture(texture), flags=client.VISUAL_SHAPE_DOUBLE_SIDED
-            )
+            client.changeVisualShape(body, -1, textureUniqueId=self._texture(texture))
             self._kinds[body] = int(labels[faces[0]]), material.lit
             added.append(body)
         return added

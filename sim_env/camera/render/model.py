@@ -14,7 +14,7 @@ from spinspace.storage.cache import Bundle, cached, code_fingerprint, fingerprin
 from ..bodies import resting_poses
 from ..frame import Label
 from ..simd import LANES, aligned
-from .textures import is_cut_out, pack_materials
+from .textures import Chains, is_cut_out, mipmap_chain, pack_materials
 from .tree import Tree, build_tree
 
 # A leaf is rows of lanes: three corners (9), and a factor on nearness that is negative for a cut-out.
@@ -111,7 +111,7 @@ def _is_closed(vertices: np.ndarray, faces: np.ndarray) -> bool:
     return bool((volumes >= 0).all())
 
 
-def join_parts(parts: Sequence[Part]) -> dict[str, np.ndarray]:
+def join_parts(parts: Sequence[Part], chain_of: Chains = mipmap_chain) -> dict[str, np.ndarray]:
     """The arrays of a `Layer` that never change."""
     materials = list(dict.fromkeys(material for part in parts for material in part.materials))
     numbers = {material: number for number, material in enumerate(materials)}
@@ -129,7 +129,7 @@ def join_parts(parts: Sequence[Part]) -> dict[str, np.ndarray]:
         records.view(np.int32)[number, 6:] = part.tree.root + 2 * first[part.tree.root & 1], part.closed
         first += len(part.tree.nodes), len(part.leaves)
     arrays = {"nodes": nodes, "leaves": _stacked([part.leaves for part in parts]), "triangles": triangles}
-    return arrays | {"parts": records} | pack_materials(materials)._asdict()
+    return arrays | {"parts": records} | pack_materials(materials, chain_of)._asdict()
 
 
 def _stacked(arrays: list[np.ndarray]) -> np.ndarray:

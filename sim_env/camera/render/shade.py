@@ -79,12 +79,12 @@ class Surface(NamedTuple):
     normal: Vector  # Unit length, towards the viewer.
     range: Value  # Along the pixel's central ray.
     weights: tuple[Value, Value]  # Of the second and third corner.
-    across: tuple[Value, Value]  # How those change over the fragment's width.
-    down: tuple[Value, Value]
+    across: tuple[Value, ...]  # How those change over the fragment's width.
+    down: tuple[Value, ...]
 
 
 @vectorised
-def _split_tile(sight: Any, number: Value, column: Value, row: Value) -> tuple[Value, Value]:
+def _split_tile(sight: Any, number: Value, column: Value, row: Value) -> tuple[Value, Any]:
     """Group each pixel's samples by triangle. Return a bit for each centre, and for each further group."""
     hits = [
         lanes.as_int()
@@ -135,7 +135,7 @@ def _fetch(sight: Any, layer: Any, first: Value, count: Value) -> tuple[Value, A
 def _moved(layer: Any, triangle: tuple[Vector, ...], record: Any) -> tuple[Vector, ...]:
     part = record[6].as_int() >> LABEL_BITS
     *rows, position = Vector.several(layer.frames.gather(part * FRAME_WORDS + 12, 12))
-    corner, *edges = map(Matrix(*rows), triangle)
+    corner, *edges = Matrix(*rows).each(triangle)
     return corner + position, *edges
 
 
@@ -172,7 +172,7 @@ def _cylinder_rays(sight: Any, view: Memory, codes: Value) -> tuple[Vector, ...]
 @vectorised
 def _stored_rays(sight: Any, view: Memory, codes: Value) -> tuple[Vector, ...]:
     words = sight.rays.gather((codes >> SAMPLES) * RAY_WORDS, RAY_WORDS)
-    return tuple(map(read_frame(view)[0], Vector.several(words)))
+    return read_frame(view)[0].each(Vector.several(words))
 
 
 @vectorised
@@ -214,7 +214,7 @@ def _has_texture(material: Any) -> Value:
 
 @vectorised
 def _textured(layer: Any, surface: Surface, record: Any, material: Any, colour: Vector) -> Vector:
-    def change(weights: tuple[Value, Value]) -> list[Value]:
+    def change(weights: tuple[Value, ...]) -> list[Value]:
         return [fma(weights[0], record[2 + axis], weights[1] * record[4 + axis]) for axis in range(2)]
 
     level = mipmap_level(layer, material, change(surface.across), change(surface.down))

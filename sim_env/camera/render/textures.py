@@ -17,6 +17,8 @@ LAST_LEVEL, LIT = 0xFF, 1 << 8
 _REPEAT, _MIRROR = (1 << 9, 1 << 10), (1 << 11, 1 << 12)
 _WHITE = np.full((1, 1, 3), 255, np.uint8)
 
+Chains = Callable[[Material], list[np.ndarray]]
+
 
 class Atlas(NamedTuple):
     materials: np.ndarray  # (M, 4) int32: first level, flags, width, height
@@ -28,27 +30,31 @@ def is_cut_out(material: Material) -> bool:
     return material.texture is not None and material.texture.shape[2] == 4
 
 
-def pack_materials(materials: Sequence[Material]) -> Atlas:
-    rows, levels, images = [], [], []
+def mipmap_chain(material: Material) -> list[np.ndarray]:
+    texture = _WHITE if material.texture is None else material.texture
+    return [bordered(level, material.wrap) for level in _mipmaps(texture)]
+
+
+def pack_materials(materials: Sequence[Material], chain_of: Chains = mipmap_chain) -> Atlas:
+    rows, images = [], []
+    levels: list[tuple[int, ...]] = []
     chains: dict[Any, tuple[int, int]] = {}
     used = 0
     for material in (Material(), *materials):  # So level 0 is always plain white.
-        texture = _WHITE if material.texture is None else material.texture
-        key = None if texture is _WHITE else (id(texture), *material.wrap)
+        key = None if material.texture is None else (id(material.texture), *material.wrap)
         if key not in chains:
             first = len(levels)
-            for image in _mipmaps(texture):
-                height, width = image.shape[:2]
-                levels.append((used, width + 2, width, height))
-                images.append(bordered(image, material.wrap).ravel())
-                used += images[-1].size
+            for image in chain_of(material):
+                levels.append((used, image.shape[1], image.shape[1] - 2, image.shape[0] - 2))
+                images.append(image.ravel())
+                used += image.size
             if used > MAX_TEXELS:
                 raise InputError(f"the textures hold over {MAX_TEXELS:,} texels with their mipmaps")
             chains[key] = first, len(levels) - 1 - first
         first, flags = chains[key]
         for axis, wrap in enumerate(material.wrap):
             flags |= {"repeat": _REPEAT[axis], "mirror": _MIRROR[axis], "clamp": 0}[wrap]
-        rows.append((first, flags | LIT * bool(material.lit), *texture.shape[1::-1]))
+        rows.append((first, flags | LIT * bool(material.lit), *levels[first][2:]))
     return Atlas(np.array(rows[1:], np.int32), np.array(levels, np.int32), np.concatenate(images))
 
 

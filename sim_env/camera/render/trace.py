@@ -1,5 +1,6 @@
 """Rays that form no cylinder, traced through the same trees into the same tiles, a pixel at a time."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,7 +39,7 @@ class Found(NamedTuple):
     hits: tuple[Value, ...]
 
 
-def _beam(origin: Vector, directions: list[Vector]) -> Beam:
+def _beam(origin: Vector, directions: Sequence[Vector]) -> Beam:
     inverses = [Vector(*(1 / where(abs(part) > 1e-12, part, 1e-12) for part in each)) for each in directions]
     return Beam(origin, tuple(directions), tuple(inverses))
 
@@ -55,7 +56,7 @@ def _pixel_beam(sight: Any, x: Value, y: Value) -> tuple[Beam, Value]:
 def _part_beam(layer: Any, part: Value, beam: Beam) -> Beam:
     rotation, eye = read_frame(layer.frames, part * FRAME_WORDS)
     back = rotation.transposed()
-    return _beam(eye + back(beam.origin), list(map(back, beam.directions)))
+    return _beam(eye + back(beam.origin), back.each(beam.directions))
 
 
 def _slot(sight: Any, x: Value, y: Value) -> Value:

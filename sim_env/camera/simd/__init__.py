@@ -6,9 +6,7 @@ emits one vector instruction into that kernel. So its Python loops unroll, and i
 branches and loops stay in the kernel. LLVM maps the vectors onto AVX-512, AVX2 or NEON.
 """
 
-from numba.cpython.unsafe.numbers import trailing_zeros as lowest_bit
-
-from .bridge import kernel, vectorised
+from .bridge import kernel, lowest_bit, vectorised
 from .memory import Memory, aligned
 from .value import LANES, Value, constant, fma, greatest, lane_numbers, least, polynomial, where
 from .vector import Matrix, Vector

@@ -14,9 +14,13 @@ from .memory import Memory
 from .value import BOOL, FLOAT, INT, LANES, Value, builder, constant, emitting
 
 # Kernels allocate nothing, so they can do without counting references to their arrays.
-kernel: Callable[[Callable[..., Any]], Any] = numba.njit(
-    cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, forceinline=True, _nrt=False
-)
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "forceinline": True,
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+kernel: Callable[[Callable[..., Any]], Any] = numba.njit(cache=True, nogil=True, **_OPTIONS)
 
 _SCALARS = {FLOAT: types.float32, INT: types.int32, ir.IntType(64): types.int64, BOOL: types.boolean}
 
@@ -61,10 +65,13 @@ def vectorised(function: Callable[..., Any]) -> Any:
     return intrinsic(call)
 
 
-def _lifted(context: Any, kind: types.Type, code: ir.Value) -> Any:
-    if isinstance(kind, types.BaseTuple):
-        parts = [_lifted(context, part, builder().extract_value(code, n)) for n, part in enumerate(kind)]
-        return kind.instance_class(*parts) if isinstance(kind, types.BaseNamedTuple) else tuple(parts)
+def _lifted(context: Any, kind: Any, code: ir.Value) -> Any:
+    if isinstance(kind, types.Tuple | types.UniTuple | types.NamedTuple | types.NamedUniTuple):
+        parts = [
+            _lifted(context, part, builder().extract_value(code, n)) for n, part in enumerate(kind.types)
+        ]
+        named = getattr(kind, "instance_class", None)
+        return named(*parts) if named else tuple(parts)
     if isinstance(kind, types.Array):
         data = builder().extract_value(code, context.data_model_manager[kind].get_field_position("data"))
         return Memory(data, context.get_data_type(kind.dtype))
@@ -80,3 +87,9 @@ def _lowered(context: Any, result: Any) -> tuple[types.Type, ir.Value]:
         return kind, context.make_tuple(builder(), kind, codes)
     value = constant(result)
     return Lanes(value.element) if value.wide else _SCALARS[value.element], value.code
+
+
+@vectorised
+def lowest_bit(bits: Value) -> Value:
+    """The number of the lowest set bit, of which there must be one."""
+    return Value(builder().cttz(bits.code, BOOL(True)))

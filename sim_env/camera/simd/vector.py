@@ -1,5 +1,6 @@
 """Points, directions and rotations made of `Value`s."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from .value import Value, fma
@@ -50,11 +51,14 @@ class Matrix(NamedTuple):
     def __call__(self, vector: Vector) -> Vector:
         return Vector(*(row.dot(vector) for row in self))
 
+    def each(self, vectors: Iterable[Vector]) -> tuple[Vector, ...]:
+        return tuple(self(vector) for vector in vectors)
+
     def __abs__(self) -> "Matrix":
         return Matrix(*map(abs, self))
 
     def __matmul__(self, other: "Matrix") -> "Matrix":
-        return Matrix(*map(other.transposed(), self))
+        return Matrix(*other.transposed().each(self))
 
     def transposed(self) -> "Matrix":
         return Matrix(*(Vector(*column) for column in zip(*self, strict=True)))

@@ -1,0 +1,232 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pybullet_data
+import pytest
+from PIL import Image
+
+import sim_env
+from sim_env import Label, Rig
+from sim_env.bullet import Client
+from sim_env.camera.rig import Effects
+from spinspace import InputError
+
+DATA = Path(pybullet_data.getDataPath())
+
+
+def box(client, half, place, mass=0, rgba=(1, 1, 1, 1), **options):
+    looks = client.createVisualShape(client.GEOM_BOX, halfExtents=half, rgbaColor=rgba)
+    return client.createMultiBody(
+        mass, client.createCollisionShape(client.GEOM_BOX, halfExtents=half), looks, place, **options
+    )
+
+
+def solid(client, kind, place, turn=(0.3, 0.1, 0, 0.95), **size):
+    shape = client.createCollisionShape(kind, **size)
+    return client.createMultiBody(1, shape, -1, place, turn, baseInertialFramePosition=(0.1, 0, 0.2))
+
+
+@pytest.fixture
+def room():
+    """A closed room of 6 x 6 m, whose floor is body 0 and whose wall ahead is body 1."""
+    with Client() as client:
+        box(client, (3, 3, 0.1), (0, 0, -0.1), rgba=(0.5, 0.4, 0.3, 1))
+        for x, y in ((3.1, 0), (-3.1, 0), (0, 3.1), (0, -3.1)):
+            box(client, (0.1, 3, 1.5) if x else (3, 0.1, 1.5), (x, y, 1.5))
+        box(client, (3, 3, 0.1), (0, 0, 3.1))
+        yield client
+
+
+@pytest.fixture
+def robot(room):
+    return box(room, (0.1, 0.1, 0.05), (0, 0, 0.05), 1, baseInertialFramePosition=(0.05, 0, 0.02))
+
+
+def range_agreement(client, sensor):
+    view = sensor.viewpoint()
+    ends = view[:3, 3] + 20 * sensor.rig.optics.directions().reshape(-1, 3) @ view[:3, :3].T
+    hits = client.rayTestBatch([view[:3, 3].tolist()] * len(ends), ends.tolist())
+    return (np.abs(sensor.render().range.ravel() - [20 * hit[2] for hit in hits]) < 0.05).mean()
+
+
+def test_range_follows_bodies_that_come_move_and_are_replaced(room, robot):
+    sensor, rng = sim_env.attach(room.id, robot), np.random.default_rng(0)
+    assert range_agreement(room, sensor) > 0.999
+    solid(room, room.GEOM_SPHERE, (1.5, 0, 0.8), radius=0.5)
+    solid(room, room.GEOM_CYLINDER, (0, 1.5, 0.8), radius=0.3, height=1)
+    solid(room, room.GEOM_CAPSULE, (0, -1.5, 0.8), radius=0.3, height=0.7)
+    room.loadURDF(str(DATA / "table/table.urdf"), (1.8, 2, 0))
+    last = solid(room, room.GEOM_BOX, (-1.5, 0, 0.8), halfExtents=(0.2, 0.5, 0.4))
+    assert range_agreement(room, sensor) > 0.99
+    room.resetBasePositionAndOrientation(last, (-1, 1, 1), (0, 0.6, 0, 0.8))
+    room.resetBasePositionAndOrientation(robot, (0.2, 0.1, 0.3), room.getQuaternionFromEuler((0.3, -0.4, 2)))
+    assert range_agreement(room, sensor) > 0.99
+    for size in (0.7, 1.3):
+        room.removeBody(last)
+        assert (
+            solid(room, room.GEOM_MESH, (-2, -1, 0.2), vertices=(size * rng.random((30, 3))).tolist()) == last
+        )
+        assert range_agreement(room, sensor) > 0.99
+    room.removeBody(last)
+    assert range_agreement(room, sensor) > 0.99
+
+
+def test_the_mount_is_above_the_links_frame_not_its_centre_of_mass(room, robot):
+    assert sim_env.attach(room, robot).viewpoint()[:3, 3] == pytest.approx((0, 0, 0.85))
+    arm = room.loadURDF(str(DATA / "kuka_iiwa/model.urdf"), (1, 1, 0))
+    room.resetJointState(arm, 1, 0.7)
+    sensor = sim_env.attach(room, arm, 1, Rig(mount_height=1.2))
+    assert sensor.viewpoint()[:3, 3] - 1.2 * sensor.viewpoint()[:3, 2] == pytest.approx(
+        (1, 1, 0.36), abs=1e-5
+    )
+    room.resetJointState(arm, 3, 1.0)
+    assert range_agreement(room, sensor) > 0.98
+
+
+def test_labels_and_colours_equal_pybullets_own_pictures(room, robot):
+    room.loadURDF(str(DATA / "r2d2.urdf"), (1.5, -1, 0.5))
+    room.loadURDF(str(DATA / "duck_vhacd.urdf"), (-1, 1, 0.3), (0.7, 0, 0, 0.7), globalScaling=10)
+    room.loadURDF(str(DATA / "cube.urdf"), (-2, -2, 0.5))
+    sim_env.Crowd(room, sim_env.scene_from(room), 3, 0)
+    ours, theirs = (
+        sim_env.attach(
+            room, robot, rig=Rig(mount_height=0.2, elevation_deg=(-65, 38), renderer=name)
+        ).render()
+        for name in ("numba", "pybullet")
+    )
+    assert set(np.unique(ours.labels)) == set(Label) - {Label.NOTHING}
+    assert (ours.labels == theirs.labels).mean() > 0.99
+    assert np.abs(ours.rgb - theirs.rgb.astype(float)).mean() < 3
+
+
+@pytest.mark.parametrize("target", ["wall", "ground"])
+def test_a_texture_set_with_change_visual_shape_shows(room, robot, tmp_path, target):
+    pixels = np.random.default_rng(1).integers(0, 256, (8, 8, 3), np.uint8).repeat(32, 0).repeat(32, 1)
+    Image.fromarray(pixels).save(tmp_path / "blocks.png")
+    body = 1 if target == "wall" else room.loadURDF(str(DATA / "plane.urdf"), (0, 0, 0.05))
+    sensor = sim_env.attach(room, robot)
+    plain = sensor.render().rgb
+    room.changeVisualShape(body, -1, textureUniqueId=room.loadTexture(str(tmp_path / "blocks.png")))
+    sensor.refresh()
+    theirs = sim_env.attach(room, robot, rig=Rig(renderer="pybullet")).render().rgb.astype(float)
+    assert np.abs(sensor.render().rgb - theirs).mean() < 0.25 * np.abs(plain - theirs).mean()
+
+
+def test_colours_change_and_transparent_bodies_vanish(room, robot):
+    sensor, ahead = sim_env.attach(room, robot), box(room, (0.2, 0.2, 1), (1, 0, 1), rgba=(1, 0, 0, 1))
+    assert np.flatnonzero(sensor.render().rgb[20, 80]).tolist() == [0]
+    room.changeVisualShape(ahead, -1, rgbaColor=(0, 0, 1, 1))
+    assert np.flatnonzero(sensor.render().rgb[20, 80]).tolist() == [2]
+    room.changeVisualShape(ahead, -1, rgbaColor=(0, 0, 1, 0))
+    assert sensor.render().range[20, 80] == pytest.approx(3, abs=0.01)
+
+
+def test_every_material_of_an_obj_shows(room, robot, tmp_path):
+    for name in ("red", "blue"):
+        Image.new("RGB", (4, 4), name).save(tmp_path / f"{name}.png")
+    (tmp_path / "two.mtl").write_text("newmtl a\nmap_Kd red.png\nnewmtl b\nmap_Kd blue.png\n")
+    (tmp_path / "two.obj").write_text(
+        "mtllib two.mtl\nv 2 0 0\nv 2 0 2\nv 2 2 1\nv 2 -2 1\nvt 0 0\n"
+        "usemtl a\nf 1/1 2/1 3/1\nusemtl b\nf 2/1 1/1 4/1\n"
+    )
+    room.createMultiBody(0, -1, room.createVisualShape(room.GEOM_MESH, fileName=str(tmp_path / "two.obj")))
+    rgb = sim_env.attach(room, robot).render().rgb
+    assert [np.flatnonzero(rgb[19, column]).tolist() for column in (75, 85)] == [[0], [2]]
+
+
+def test_the_sensor_alters_neither_physics_nor_the_users_pictures():
+    def run(with_sensor):
+        with Client() as client:
+            client.setGravity(0, 0, -9.81)
+            client.loadURDF(str(DATA / "plane.urdf"))
+            robot = client.loadURDF(str(DATA / "r2d2.urdf"), (0, 0, 0.6), (0.2, 0, 0, 1))
+            sensor = sim_env.attach(client, robot, 13, Rig(effects=Effects(motion_blur=0.05)))
+            for step in range(100):
+                client.stepSimulation()
+                if with_sensor and step % 10 == 0:
+                    sensor.render()
+            view = client.computeViewMatrix((2, 2, 2), (0, 0, 0), (0, 0, 1))
+            picture = client.getCameraImage(32, 32, view, client.computeProjectionMatrixFOV(60, 1, 0.1, 20))[
+                2
+            ]
+            return (
+                client.getBasePositionAndOrientation(robot),
+                client.getNumBodies(),
+                np.ravel(picture).tolist(),
+            )
+
+    assert run(with_sensor=True) == run(with_sensor=False)
+
+
+def test_a_turning_body_blurs_and_a_mirror_gives_its_ring(room, robot):
+    box(room, (0.1, 0.1, 1), (1, 0, 1), rgba=(0, 0, 0, 1))
+    sensor = sim_env.attach(room, robot, rig=Rig(mirror="parabolic", effects=Effects(motion_blur=0.1)))
+    still = sensor.render(ring=True)
+    assert np.abs(sensor.rig.optics.unwrap(still.ring)[0] - still.rgb.astype(float)).mean() < 1.5
+    room.resetBaseVelocity(robot, angularVelocity=(0, 0, 2))
+    steepest = [np.abs(np.diff(f.rgb[20, 60:100, 0].astype(int))).max() for f in (still, sensor.render())]
+    assert steepest[1] < steepest[0] / 2
+
+
+def test_shapes_that_cannot_be_drawn_are_named_in_one_warning(room, robot):
+    heights = {"heightfieldData": [0.0] * 16, "numHeightfieldRows": 4, "numHeightfieldColumns": 4}
+    field = room.createMultiBody(0, room.createCollisionShape(room.GEOM_HEIGHTFIELD, **heights))
+    arrays = room.createMultiBody(
+        0, -1, room.createVisualShape(room.GEOM_MESH, vertices=np.eye(3), indices=[0, 1, 2])
+    )
+    ant = room.loadMJCF(str(DATA / "mjcf/ant.xml"))[-1]
+    room.resetBasePositionAndOrientation(ant, (1, 1, 1.5), (0, 0, 0, 1))
+    sensor = sim_env.attach(room, robot)
+    with pytest.warns(
+        UserWarning, match=f"body {field}.*height field.*body {arrays}.*arrays.*{ant}.*fromto"
+    ) as caught:
+        sensor.render()
+    assert len(caught) == 1
+    box(room, (0.1, 0.1, 0.1), (1, 0, 0))
+    assert np.isfinite(sensor.render().range).all()
+
+
+def test_unknown_bodies_and_links_and_closed_clients_are_refused(room, robot):
+    with pytest.raises(InputError, match="no body 99"):
+        sim_env.attach(room, 99)
+    with pytest.raises(InputError, match="no link 0"):
+        sim_env.attach(room, robot, 0)
+    sensor = sim_env.attach(room, robot)
+    room.removeBody(robot)
+    with pytest.raises(InputError, match=f"no body {robot}"):
+        sensor.render()
+    room.close()
+    for call in (sensor.render, lambda: sim_env.attach(room, 0), lambda: sim_env.scene_from(room)):
+        with pytest.raises(InputError, match="closed"):
+            call()
+
+
+def test_the_scene_holds_what_never_moves_and_looks_as_the_sensor_sees_it(room, robot):
+    box(room, (0.5, 0.5, 0.5), (2, 2, 0.5), rgba=(0, 1, 0, 1))
+    expected = sim_env.attach(room, robot, rig=Rig(mount_height=0.75)).render()
+    box(room, (0.3, 0.3, 0.3), (-2, 0, 0.3), mass=1)
+    scene = sim_env.scene_from(room, exclude=[box(room, (0.3, 0.3, 0.3), (0, -2, 0.3))])
+    assert scene.is_free([(2, 2), (-2, 0), (0, -2), (3.5, 0)]).tolist() == [False, True, True, False]
+    assert np.abs(sim_env.Camera(scene).render((0, 0, 0)).rgb - expected.rgb.astype(float)).mean() < 0.1
+    sim_env.Crowd(room, scene, 2, 0)
+    assert len(sim_env.scene_from(room).mesh.faces) == len(scene.mesh.faces) + 12
+
+
+def test_a_world_without_a_floor_is_refused():
+    with Client() as client:
+        with pytest.raises(InputError, match="no static body"):
+            sim_env.scene_from(client)
+        box(client, (3, 3, 0.1), (0, 0, 2))
+        with pytest.raises(InputError, match="z = 0"):
+            sim_env.scene_from(client)
+
+
+def test_the_example_localizes_its_robot():
+    script = Path(__file__).parents[3] / "scripts/localize_in_pybullet.py"
+    output = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True).stdout
+    errors_cm = [float(error) for error in re.findall(r"off by (\S+) cm", output)]
+    assert len(errors_cm) == 10
+    assert np.median(errors_cm) < 3
