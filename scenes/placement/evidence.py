@@ -63,13 +63,9 @@ class Standing:
         leaning = (areas @ ((slope > 0.2) & (slope < 0.94))) / max(steep.sum(), 1e-300)
         width = self._narrowest_width()
         tallness = math.log(max(self.height / width, 1e-9))
+        narrow = 2.5 * max(tallness - 0.15, 0) + 6 * max(tallness - 0.7, 0)
         slimness = math.log(max((self.high[2] - self.low[2]) / width, 1e-9))
-        return (
-            3 * self.sameness
-            - 6 * leaning
-            - 2.5 * max(tallness - 0.15, 0)
-            - 1.0 * np.clip(slimness, -1.5, 1.5)
-        )
+        return 3 * self.sameness - 6 * leaning - narrow - 1.0 * np.clip(slimness, -1.5, 1.5)
 
     def _narrowest_width(self) -> float:
         some = self.sample.thinned(3000)
@@ -79,7 +75,7 @@ class Standing:
         return max(float(np.min(widths)), 1e-3 * float(np.max(self.high - self.low)), 1e-30)
 
     def size_score(self, scale: float) -> float:
-        """Evidence from the height of the rooms and the span of the whole, with `scale` metres to the unit."""
+        """Evidence from the rooms' height and the whole span, with `scale` metres to the unit."""
         metres = max(self.height * scale, 1e-9)
         too_low, too_high = math.log(2.15 / metres), math.log(metres / 3.3)
         if abs(self.closure()) > 4:  # With no ceiling, the walls may be as low as an arena's.

@@ -24,12 +24,14 @@ class Facets:
     @classmethod
     def of(cls, mesh: Mesh) -> Self:
         vertices = mesh.vertices.astype(np.float64)
-        first = vertices[mesh.faces[:, 0]]
-        normals = np.cross(vertices[mesh.faces[:, 1]] - first, vertices[mesh.faces[:, 2]] - first)
+        is_far = _far_flung(mesh)
+        faces = np.where(is_far[:, None], mesh.faces[is_far.argmin(), 0], mesh.faces)  # Shrunk to a point.
+        first = vertices[faces[:, 0]]
+        normals = np.cross(vertices[faces[:, 1]] - first, vertices[faces[:, 2]] - first)
         lengths = np.linalg.norm(normals, axis=1)
         if not lengths.any():
             raise InputError("it has no floor: all of its triangles have zero area")
-        return cls(vertices, mesh.faces, normals / np.maximum(lengths, 1e-300)[:, None], lengths / 2)
+        return cls(vertices, faces, normals / np.maximum(lengths, 1e-300)[:, None], lengths / 2)
 
     def turned(self, rotation: np.ndarray, scale: float = 1.0) -> Self:
         return type(self)(
@@ -66,6 +68,18 @@ class Facets:
         """The hits of about this many vertical lines within a box, and the step and shape of their grid."""
         step, shape = cover(low[:2], high[:2], cells)
         return pierce(self.vertices, self.faces, low[:2], step, shape), step, shape
+
+
+def _far_flung(mesh: Mesh) -> np.ndarray:
+    """The faces of a sky box or a stray object: several times farther out than all the rest reaches."""
+    corners = mesh.vertices[mesh.faces.T]
+    corners -= np.median(corners[0], axis=0)
+    low, high = corners.min(axis=0), corners.max(axis=0)
+    nearest, farthest = np.maximum(low, -high).max(axis=1), np.maximum(-low, high).max(axis=1)
+    order = np.argsort(nearest)
+    is_gap = nearest[order[1:]] > 3 * np.maximum.accumulate(farthest[order[:-1]])
+    is_gap[: max(len(order) // 4, 10)] = False
+    return nearest >= (nearest[order[is_gap.argmax() + 1]] if is_gap.any() else np.inf)
 
 
 def upright(up: np.ndarray) -> np.ndarray:

@@ -19,7 +19,8 @@ _MOST_LEVELS = 200
 
 def find_storeys(facets: Facets, endless: bool) -> list[float]:
     """Lowest first. A floor is a flat level with room to stand, inside walls: no table, ceiling or roof."""
-    built, whole = facets.built_bounds(), (facets.vertices.min(axis=0), facets.vertices.max(axis=0))
+    used = facets.vertices[np.bincount(facets.faces.ravel(), minlength=len(facets.vertices)) > 0]
+    built, whole = facets.built_bounds(), (used.min(axis=0), used.max(axis=0))
     if (built[1] - built[0])[:2].min() < 2:  # Little more than a floor.
         built = whole
     levels = (

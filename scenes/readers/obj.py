@@ -114,10 +114,10 @@ def _table(lines: list[bytes], least: int, most: int) -> np.ndarray:
 
 def _corners(lines: list[bytes]) -> tuple[np.ndarray, np.ndarray]:
     """The size of each face, and for each corner its position and texture index, 0 where there is none."""
-    if b"#" in (text := b" ".join(lines)):
-        lines = [line.partition(b"#")[0] for line in lines]
-        text = b" ".join(lines)
+    lines = [line.partition(b"#")[0] for line in lines]
     sizes = np.fromiter((len(line.split()) for line in lines), np.int64, len(lines))
+    check_triangles(int(sizes.sum()) - 2 * len(sizes))
+    text = b" ".join(lines)
     total, slashes = int(sizes.sum()), text.count(b"/")
     if not total:
         return sizes, np.empty((0, 2), np.int64)

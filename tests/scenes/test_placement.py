@@ -90,6 +90,14 @@ def test_a_floor_with_no_walls_loads_as_it_lies(shop):
         assert scene.is_free([(1, 1), (7, 5)]).all()
 
 
+def test_a_sky_box_or_a_stray_object_does_not_mislead(shop):
+    statue = trimesh.creation.icosphere(3, 0.2).apply_translation((2, 2, 0.6))
+    for more in (shop.box((-200,) * 3, (200,) * 3), shop.box((900, 900, -300), (901, 901, -299)), statue):
+        scene = shop.load(shop.room(), more)
+        assert_frame(scene, np.eye(3))
+        assert scene.is_free((1, 1)) and len(scene.mesh.faces) == 96 + len(more.faces)
+
+
 def test_a_doubt_is_a_warning_that_names_the_option(shop):
     tilted = saved_as(shop.room(table=False), Rotation.from_euler("xy", (1, 2)).as_matrix())
     with pytest.warns(UserWarning, match="up is ambiguous.*up="):
@@ -116,7 +124,7 @@ def test_the_floor_is_not_the_lowest_point_nor_the_largest_level(shop):
 def test_storeys_are_found_and_chosen(shop, is_scan):
     sizes = [(8, 5), (8, 5), (4, 5)]
     house = shop.join(*(shop.room(*size).apply_translation((0, 0, 2.8 * i)) for i, size in enumerate(sizes)))
-    path = shop.save(shop.rough(house, 0.6) if is_scan else house)
+    path = shop.save(shop.rough(house, 0.8) if is_scan else house)
     for storey in range(3):
         scene = scenes.load(path, storey=storey)
         assert scene.storeys == pytest.approx(2.8 * (np.arange(3) - storey), abs=0.02)
