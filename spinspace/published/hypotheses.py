@@ -11,16 +11,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..jit import f32, kernel
 from ..prior import Prior
 from ..surface.neighbours import spread_out
 from .hypersurface import Hypersurface, peak_between
 
-_HYPOTHESES = 64
-_RUNS_A_SUBSET, _RUN_LENGTH = 6, 3
+_HYPOTHESES = 128
+_RUNS_A_SUBSET, _RUN_LENGTH = 6, 2
 _ALPHA, _TRIMMINGS = 0.3, 2
 _MARGIN = 1.3  # a column is compatible if its error is under this many times the eigenspace's own
 _FIRST_NODE_SPACING_M = 0.15
-_NODES_A_BATCH, _NODES_KEPT = 512, 400
+_NODES_A_BATCH, _NODES_KEPT = 128, 300
 
 
 class Hypotheses(NamedTuple):
@@ -32,9 +33,8 @@ def locate_by_hypotheses(
     surface: Hypersurface, image: np.ndarray, usable: np.ndarray, prior: Prior | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The selected pose of a normalised image, and which of its double columns are compatible with it."""
-    columns, margin = _double_columns(image, usable), _MARGIN * surface.misfit
-    width = columns.shape[1]
-    seen = usable.reshape(-1, width, 2).any(axis=(0, 2))
+    width, margin = image.shape[1], _MARGIN * surface.misfit
+    rows, seen = usable.any(axis=1) | ~usable.any(), usable.reshape(-1, width // 2, 2).any(axis=(0, 2))
     # Drawn afresh from one seed, so that the same image always gives the same answer.
     subsets = random_subsets(np.random.default_rng(0), seen)
     allowed = np.arange(len(surface.xy)) if prior is None else prior.admits(surface.xy)
@@ -43,7 +43,7 @@ def locate_by_hypotheses(
     )
 
     def table_of(nodes: np.ndarray) -> np.ndarray:
-        return _error_table(surface, nodes, columns, usable, spins)
+        return _error_table(surface, nodes, image, rows, spins)
 
     nodes = allowed[spread_out(surface.xy[allowed], _FIRST_NODE_SPACING_M)]
     batches = np.array_split(nodes, math.ceil(len(nodes) / _NODES_A_BATCH))
@@ -103,24 +103,38 @@ def _compatible(errors: np.ndarray, seen: np.ndarray, margin: float) -> np.ndarr
     return (seen & (errors <= np.maximum(margin, fifth))).astype(np.float32)
 
 
-def _double_columns(images: np.ndarray, usable: np.ndarray) -> np.ndarray:
-    """Neighbouring columns averaged, about their mean over the rows that are seen at all; other rows are 0."""
-    rows = usable.any(axis=1)[:, None]
-    pairs = (images[..., 0::2] + images[..., 1::2]).astype(np.float32) * (rows / np.float32(2))
-    return (pairs - pairs.sum(axis=-2, keepdims=True) / np.float32(max(rows.sum(), 1))) * rows
-
-
 def _error_table(
-    surface: Hypersurface, nodes: np.ndarray, columns: np.ndarray, usable: np.ndarray, spins: np.ndarray
+    surface: Hypersurface, nodes: np.ndarray, image: np.ndarray, rows: np.ndarray, spins: np.ndarray
 ) -> np.ndarray:
-    """`(nodes x spins, columns)`: the mean squared error of each of the image's columns, at each pose."""
-    height, width = columns.shape
-    predicted = _double_columns(surface.images_at(nodes), usable).swapaxes(1, 2)
-    products = (predicted.reshape(-1, height) @ columns).reshape(len(nodes), width, width)
-    errors = (predicted**2).sum(axis=2)[..., None] + (columns**2).sum(axis=0) - 2 * products
-    seen_at = np.arange(width)
-    table = np.maximum(
-        errors.reshape(len(nodes), -1).take((seen_at - seen_at[:, None]) % width * width + seen_at, axis=1), 0
-    )
+    """`(nodes x spins, columns)`: the mean squared error of each of the image's double columns, at each pose."""
+    predicted = _about_column_means(surface.images_at(nodes)[:, rows])
+    table = _errors(predicted, np.ascontiguousarray(_about_column_means(image[rows])[:, ::2]))
     table[:, ~spins] = 1e3
-    return table.reshape(-1, width) / np.float32(height)
+    return table.reshape(-1, table.shape[2])
+
+
+def _about_column_means(images: np.ndarray) -> np.ndarray:
+    """Each column averaged with the next, and with its mean taken off."""
+    pairs = (images + np.roll(images, -1, axis=-1)).astype(np.float32) / np.float32(2)
+    return np.ascontiguousarray(pairs - pairs.mean(axis=-2, keepdims=True))
+
+
+@kernel
+def _errors(predicted: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    count, height, width = predicted.shape
+    table = np.empty((count, width, width // 2), np.float32)
+    # Backwards and twice over, so that the spins of one column lie side by side.
+    unrolled, sums = np.empty((height, 2 * width), np.float32), np.empty(width, np.float32)
+    for node in range(count):
+        for row in range(height):
+            for j in range(width):
+                unrolled[row, j] = unrolled[row, j + width] = predicted[node, row, width - 1 - j]
+        for column in range(width // 2):
+            sums[:] = 0
+            for row in range(height):
+                spun, value = unrolled[row, width - 1 - 2 * column :], columns[row, column]
+                for spin in range(width):
+                    sums[spin] += (spun[spin] - value) ** 2
+            for spin in range(width):
+                table[node, spin, column] = sums[spin] / f32(height)
+    return table

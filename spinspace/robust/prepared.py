@@ -33,8 +33,7 @@ def locator_to_bundle(locator: Locator) -> Bundle:
 def locator_from_bundle(bundle: Bundle, survey: Survey) -> Locator:
     of = {part: {name: bundle.arrays[f"{part}/{name}"] for name in names} for part, names in _PARTS.items()}
     fine, coarse = Level(**of["fine"], width=survey.size[1]), Level(**of["coarse"], width=survey.size[1] // 2)
-    poses = survey.mounting.view_poses(survey.poses)
-    views = Views(poses, fine, coarse, **of["views"], spacing=bundle.header["spacing"])
+    views = Views(survey.poses, fine, coarse, **of["views"], spacing=bundle.header["spacing"])
     code = ColumnCode(**of["code"], colour_weight=float(survey.in_colour))
     space = Eigenspace(tuple(bundle.header["index_shape"]), **of["space"])
     return Locator(views, Index(code, space, **of["index"]), survey.floor, **of["locator"])

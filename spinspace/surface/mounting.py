@@ -23,11 +23,8 @@ class Mounting(NamedTuple):
     forward: float  # radians from the robot's heading to the direction of the image's middle
     horizon: float  # the share of the image's height above the level line of sight
 
-    def view_poses(self, poses: np.ndarray) -> np.ndarray:
-        return poses + np.array([0, 0, self.forward])
-
     def grid(self, shape: tuple[int, int]) -> np.ndarray:
-        return patch_grid(shape, self.horizon * shape[0])
+        return patch_grid(shape, self.horizon * shape[0], self.forward)
 
 
 def find_mounting(
@@ -42,8 +39,8 @@ def find_mounting(
     scores: dict[Mounting, float] = {}
 
     def score(mounting: Mounting) -> float:
-        trial, view_poses = level._replace(grid=mounting.grid(shape)), mounting.view_poses(poses)
-        return sum(find_planes(trial, view_poses, place, partners[place])[1] for place in sample)
+        trial = level._replace(grid=mounting.grid(shape))
+        return sum(find_planes(trial, poses, place, partners[place])[1] for place in sample)
 
     def best_of(trials: list[Mounting]) -> Mounting:
         fresh = [trial for trial in dict.fromkeys(trials) if trial not in scores]

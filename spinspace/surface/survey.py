@@ -88,10 +88,10 @@ class Survey:
         mounting = self.mounting
         if len(poses) >= old:
             mounting = find_mounting(level, everywhere, partners, mounting, horizon_known)
-        level, view_poses = level._replace(grid=mounting.grid(self.size)), mounting.view_poses(everywhere)
+        level = level._replace(grid=mounting.grid(self.size))
 
         def measure(place: int) -> None:
-            planes[place] = find_planes(level, view_poses, place, partners[place])[0]
+            planes[place] = find_planes(level, everywhere, place, partners[place])[0]
 
         changed = (np.arange(len(xy)) >= old) | (partners >= old).any(axis=1) | (mounting != self.mounting)
         on_all_cores(measure, np.flatnonzero(changed).tolist())
@@ -122,7 +122,7 @@ class Survey:
             small_planes[places] = coarsen(self.planes[places], width)
         fine = Level(patches, self.planes, self.mounting.grid(self.size), width)
         coarse = Level(small_patches, small_planes, self.mounting.grid((height // 2, width // 2)), width // 2)
-        poses = self.mounting.view_poses(self.poses)
+        poses = self.poses
         return Views(
             poses, fine, coarse, colour, linked_neighbours(coarse, poses), survey_spacing(poses[:, :2])
         )

@@ -20,7 +20,7 @@ class Level(NamedTuple):
 
 
 class Views(NamedTuple):
-    poses: np.ndarray  # (P, 3), where yaw is the direction of the image's middle
+    poses: np.ndarray  # (P, 3)
     fine: Level
     coarse: Level
     colour: np.ndarray  # (P, h / 2, w / 2, 2) uint8

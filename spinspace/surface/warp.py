@@ -31,10 +31,10 @@ U, V, UU, UV, VU, VV, U_BY_X, V_BY_X, U_BY_Y, V_BY_Y, GROWTH = range(11)
 WARP_ROWS = 11
 
 
-def patch_grid(shape: tuple[int, int], horizon: float) -> np.ndarray:
-    """The grid `(5, patches)` of images of this shape, whose level line of sight is at `v = horizon`."""
+def patch_grid(shape: tuple[int, int], horizon: float, forward: float) -> np.ndarray:
+    """The grid `(5, patches)` of images that are level at `v = horizon`, and whose middle looks `forward`."""
     v, u = (np.mgrid[: shape[0] : SIDE, : shape[1] : SIDE] + SIDE / 2).reshape(2, -1)
-    azimuth = math.pi - math.tau * u / shape[1]
+    azimuth = forward + math.pi - math.tau * u / shape[1]
     return np.array([u, v, v - horizon, np.cos(azimuth), np.sin(azimuth)], np.float32)
 
 

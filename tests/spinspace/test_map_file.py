@@ -1,0 +1,103 @@
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from spinspace import FloorGrid, InputError, Map, Optics
+from spinspace.storage import map_file
+
+
+@pytest.fixture
+def saved(room_map, tmp_path):
+    room_map.save(path := tmp_path / "a room ü 室.map")
+    return path
+
+
+def rewritten(path, **header):
+    with zipfile.ZipFile(path) as archive:
+        entries = {name: archive.read(name) for name in archive.namelist()}
+    first = next(iter(entries))
+    entries[first] = json.dumps(json.loads(entries[first]) | header)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in entries.items():
+            archive.writestr(name, data)
+    return path
+
+
+def test_a_map_answers_the_same_from_a_file_and_from_the_cache(room_survey, room_queries, tmp_path):
+    floor = FloorGrid(np.ones((30, 40), bool), (0.0, 0.0), 0.1)
+    built = Map.build(*room_survey, optics=Optics(), floor=floor, components=20)
+    built.save(tmp_path / "m")
+    for copy in Map.load(tmp_path / "m"), Map.from_bundle(built.to_bundle()):
+        assert (copy.optics, copy.components, copy.floor.extent) == (Optics(), 20, floor.extent)
+        for image in room_queries[0][:5]:
+            np.testing.assert_array_equal(copy.locate(image).pose, built.locate(image).pose)
+    Map.load(tmp_path / "m").save(tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == (tmp_path / "m").read_bytes()
+
+
+def test_format_1_opens(room):
+    built = Map.load(Path(__file__).parent / "fixtures" / "format-1.map")
+    pose = np.array([0.8, 0.9, 2.0])
+    np.testing.assert_allclose(built.locate(room.view(pose)).pose, pose, atol=0.02)
+    assert built.optics == Optics()
+    assert built.floor.free.shape == (30, 40)
+
+
+def test_a_newer_format_is_refused(saved):
+    with pytest.raises(InputError, match="format 2, newer"):
+        Map.load(rewritten(saved, version=2))
+
+
+@pytest.mark.parametrize(
+    "header", [{"size": [48, 160]}, {"regions": 2}, {"regions": 0}, {"mounting": None}, {"components": 0}]
+)
+def test_a_header_that_does_not_fit_the_arrays_is_refused(saved, header):
+    with pytest.raises(InputError, match="damaged"):
+        Map.load(rewritten(saved, **header))
+
+
+def test_damaged_and_foreign_files_are_named(saved):
+    whole = saved.read_bytes()
+    flipped = whole[:50_000] + bytes([whole[50_000] ^ 1]) + whole[50_001:]
+    for content, cause in (
+        (b"", "empty"),
+        (b"<html>", "not a Spinspace map"),
+        (whole[:9000], "cut-off"),
+        (flipped, "damaged"),
+    ):
+        saved.write_bytes(content)
+        with pytest.raises(InputError, match=cause):
+            Map.load(saved)
+    with pytest.raises(FileNotFoundError):
+        Map.load(saved.with_name("absent"))
+
+
+def test_a_file_that_unpacks_past_the_limit_is_refused(saved, monkeypatch):
+    monkeypatch.setattr(map_file, "MAX_UNPACKED_BYTES", 1000)
+    with pytest.raises(InputError, match="past the limit"):
+        Map.load(saved)
+
+
+def test_saving_replaces_a_map_but_nothing_else(room_map, saved):
+    room_map.save(saved)
+    (notes := saved.with_name("notes.txt")).write_text("mine")
+    for path in notes, saved.parent:
+        with pytest.raises(FileExistsError):
+            room_map.save(path)
+    assert notes.read_text() == "mine"
+
+
+@pytest.mark.parametrize("failure", [OSError(28, "No space left on device"), KeyboardInterrupt()])
+def test_a_failed_save_leaves_the_old_map_whole(room_map, saved, monkeypatch, failure):
+    def fail(*_, **__):
+        raise failure
+
+    before = saved.read_bytes()
+    monkeypatch.setattr(np, "save", fail)
+    with pytest.raises(type(failure)):
+        room_map.save(saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
