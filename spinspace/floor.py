@@ -65,4 +65,4 @@ class FloorGrid:
         # Two samples a cell, so that a wall one cell thick is not stepped over.
         samples = int(2 * np.linalg.norm(lines, axis=-1).max(initial=0) / self.resolution) + 2
         along = np.linspace(0, 1, samples)[:, None]
-        return self.is_free(starts[..., None, :] + along * lines[..., None, :]).all(axis=-1)
+        return np.asarray(self.is_free(starts[..., None, :] + along * lines[..., None, :]).all(axis=-1))

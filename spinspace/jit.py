@@ -1,8 +1,14 @@
-"""How the localizer's kernels are compiled, and how they are spread over the cores."""
+"""How kernels are compiled, and how they are spread over the cores."""
 
+import functools
+import hashlib
 import os
+import re
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import resolve_name
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
@@ -15,14 +21,41 @@ f32: Any = np.float32
 """Numba widens a `float32` that meets a plain number, which halves what a vector holds."""
 
 _OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INTERNAL = _OPTIONS | {"no_cpython_wrapper": True}
 
-kernel: Any = numba.njit(cache=True, nogil=True, **_OPTIONS)
+_IMPORT = re.compile(r"^from (\.[\w.]*|(?:spinspace|scenes|sim_env)[\w.]*) import", re.MULTILINE)
+
+
+def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """`numba.njit`, free of the interpreter's lock and cached on disk.
+
+    Numba would keep using a kernel after a change to one that it calls in another file, and so give wrong
+    results after an upgrade. Here the cache is stamped with all of our files that the kernel's own imports.
+    """
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        dispatcher = numba.njit(cache=True, nogil=True, **options)(function)
+        dispatcher._cache._cache_file._source_stamp = _stamp(function.__module__)
+        return dispatcher
+
+    return decorate
+
+
+@functools.cache
+def _stamp(name: str) -> str:
+    module = sys.modules[name]
+    source = Path(str(module.__file__)).read_text(encoding="utf-8")
+    imported = {resolve_name(found, module.__package__) for found in _IMPORT.findall(source)}
+    return hashlib.sha256("".join([source, *map(_stamp, sorted(imported))]).encode()).hexdigest()
+
+
+kernel: Any = compiled(**_OPTIONS)
 """For functions that Python calls."""
 
-helper: Any = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
+helper: Any = numba.njit(**_INTERNAL)
 """For functions that only kernels call; leaving out their Python entry halves their compile time."""
 
-inner: Any = numba.njit(no_cpython_wrapper=True, forceinline=True, _nrt=False, **_OPTIONS)
+inner: Any = numba.njit(forceinline=True, **_INTERNAL | {"_nrt": False})
 """For the helpers of hot loops. They cannot allocate, and so count no references."""
 
 

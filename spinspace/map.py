@@ -67,7 +67,9 @@ class Map:
         if (first := next(stream, None)) is None:
             raise InputError("there are no survey images")
         places, masks = _checked(images, poses, masks)
-        survey = Survey.empty(check_panorama(first, optics and optics.shape), _horizon(optics), floor)
+        survey = Survey.empty(
+            check_panorama(first, optics.shape if optics else None), _horizon(optics), floor
+        )
         return cls(
             survey.grown(chain([first], stream), places, masks, optics is not None), optics, components
         )

@@ -23,14 +23,14 @@ class Prior:
 
     @classmethod
     def of(cls, given: Any) -> Self:
-        """From an estimate, a `(pose, covariance)` pair, or a pose, taken as within about 0.5 m at any heading."""
+        """From an estimate, a `(pose, covariance)` pair, or a pose: about 0.5 m off, at any heading."""
         if isinstance(given, Estimate):
             given = given.pose, given.covariance
         pose, covariance = given if isinstance(given, tuple | list) and len(given) == 2 else (given, _ROUGHLY)
         return cls(finite_array("the prior's pose", pose, (3,)), check_covariance(covariance))
 
     def admits(self, poses: np.ndarray) -> np.ndarray:
-        """Indices of the poses `(N, 3)`, or positions `(N, 2)`, that are within reach; the nearest one's if none is."""
+        """Indices of the poses `(N, 3)`, or positions `(N, 2)`, within reach; at least the nearest."""
         distances = self._squared_distances(poses)
         return np.flatnonzero(distances <= max(_GATE, distances.min()))
 

@@ -42,7 +42,7 @@ class Tracker:
         self.reset()
 
     def reset(self, start: ArrayLike | None = None, covariance: ArrayLike | None = None) -> None:
-        """Forget everything. `start` is the pose before the first step: by default within 10 cm, or unknown."""
+        """Forget everything. `start` is the first pose, by default within 10 cm, or None if unknown."""
         self._unchecked_frames = 0
         locator = self.map.locator
         if start is None:
@@ -50,12 +50,12 @@ class Tracker:
             self._lost, guess = 0.0, Hypothesis(anywhere.pose, anywhere.covariance, 0, _NEGLIGIBLE)
         else:
             pose = finite_array("start", start, (3,))
-            spread = _START_COVARIANCE if covariance is None else check_covariance(covariance)
-            self._lost, guess = -math.inf, Hypothesis(pose, spread, locator.nearest_place(pose), 0.0)
+            doubt = _START_COVARIANCE if covariance is None else check_covariance(covariance)
+            self._lost, guess = -math.inf, Hypothesis(pose, doubt, locator.nearest_place(pose), 0.0)
         self._hypotheses = [guess]
 
     def update(self, image: ArrayLike, odometry: ArrayLike, mask: ArrayLike | None = None) -> Estimate:
-        """The estimate after a step `(dx, dy, dyaw)`, in the previous robot frame, that ended at this image."""
+        """The estimate after a step `(dx, dy, dyaw)`, in the previous robot frame, up to this image."""
         step, query = finite_array("odometry", odometry, (3,)), self.map.query(image, mask)
         seen = max([self._follow(hypothesis, step, query) for hypothesis in self._hypotheses])
         self._unchecked_frames += 1

@@ -111,7 +111,8 @@ def large_map(places: int) -> tuple[float, float]:
         }
     )
     print(
-        f"{places:,} places: built in {seconds:.0f} s, peak {megabytes:.0f} MB; locate {duration(np.median(times['locate']))},"
+        f"{places:,} places: built in {seconds:.0f} s, peak {megabytes:.0f} MB;"
+        f" locate {duration(np.median(times['locate']))},"
         f" median error {100 * np.median(errors):.2f} cm, {np.mean(errors < 0.5):.0%} within 0.5 m"
     )
     print_ratio("  tracking", times, "large", "room", at_most=1.5)

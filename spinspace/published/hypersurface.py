@@ -22,7 +22,7 @@ _MODULUS_SHORTLIST = 400
 
 
 def normalized(brightness: np.ndarray) -> np.ndarray:
-    """A view at half its size, as log brightness about its mean, so that a change of gain is one of offset."""
+    """A view at half its size, as log brightness about its mean, so that gain does not matter."""
     image = np.log(filled(halve(brightness)) + DARK)
     return image - image.mean()
 
@@ -85,7 +85,7 @@ class Hypersurface:
 
 
 def peak_between(scores: np.ndarray, best: np.ndarray) -> np.ndarray:
-    """For each row of circular `scores`, the top of the parabola through entry `best` and its two neighbours."""
+    """For each row of circular `scores`, the top of the parabola through `best` and its neighbours."""
     before, here, after = (
         scores[np.arange(len(scores)), (best + step) % scores.shape[1]] for step in (-1, 0, 1)
     )

@@ -34,7 +34,8 @@ def locate_by_hypotheses(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The selected pose of a normalised image, and which of its double columns are compatible with it."""
     width, margin = image.shape[1], _MARGIN * surface.misfit
-    rows, seen = usable.any(axis=1) | ~usable.any(), usable.reshape(-1, width // 2, 2).any(axis=(0, 2))
+    rows = (usable.sum(axis=1) > 0) | ~usable.any()
+    seen = usable.reshape(-1, width // 2, 2).sum(axis=(0, 2)) > 0
     # Drawn afresh from one seed, so that the same image always gives the same answer.
     subsets = random_subsets(np.random.default_rng(0), seen)
     allowed = np.arange(len(surface.xy)) if prior is None else prior.admits(surface.xy)
@@ -106,7 +107,7 @@ def _compatible(errors: np.ndarray, seen: np.ndarray, margin: float) -> np.ndarr
 def _error_table(
     surface: Hypersurface, nodes: np.ndarray, image: np.ndarray, rows: np.ndarray, spins: np.ndarray
 ) -> np.ndarray:
-    """`(nodes x spins, columns)`: the mean squared error of each of the image's double columns, at each pose."""
+    """`(nodes x spins, columns)`: the mean squared error of each double column, at each pose."""
     predicted = _about_column_means(surface.images_at(nodes)[:, rows])
     table = _errors(predicted, np.ascontiguousarray(_about_column_means(image[rows])[:, ::2]))
     table[:, ~spins] = 1e3

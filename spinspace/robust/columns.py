@@ -32,7 +32,7 @@ class ColumnCode:
         return cls(mean, (axes / math.sqrt(usual + 1e-3)).astype(np.float32), float(in_colour))
 
     def describe(self, images: np.ndarray) -> np.ndarray:
-        """Images `(n, rows, columns, 3)` as `(n, columns, COLUMN_LENGTH)`. Only plain columns fall short of length 1."""
+        """`(n, rows, columns, 3)` as `(n, columns, COLUMN_LENGTH)`. All but plain ones near length 1."""
         described = _features(images, self.mean, f32(self.colour_weight)) @ self.axes
         return described / np.sqrt(np.einsum("nci,nci->nc", described, described) + f32(0.05))[..., None]
 
@@ -76,7 +76,7 @@ def shrunk(layers: Layers) -> np.ndarray:
 
 @kernel
 def _features(images: np.ndarray, mean: np.ndarray, colour_weight: float) -> np.ndarray:
-    """`(n, columns, features)` less the mean: steps of log brightness, colours and their steps, each saturating."""
+    """`(n, columns, features)` less the mean: steps of log brightness, colours and their steps."""
     count, rows, columns = images.shape[:3]
     features = np.zeros((count, columns, _KINDS * rows), np.float32)
     logs = np.empty((rows, columns), np.float32)

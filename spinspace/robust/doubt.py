@@ -18,7 +18,7 @@ _OWN_ERROR = 0.06  # of the distance between two places: what the fit itself may
 
 
 def survey_variances(views: Views) -> np.ndarray:
-    """`(P,)` the variance, along each axis, that errors in the survey's poses add to a position near each place."""
+    """`(P,)` the variance, along each axis, that errors in the survey's poses add near each place."""
     partners = choose_partners(views.poses[:, :2], None)[:, :4]
     own = np.array(
         [_disagreement(views, place, others[others >= 0]) for place, others in enumerate(partners)]
@@ -27,7 +27,7 @@ def survey_variances(views: Views) -> np.ndarray:
 
 
 def _disagreement(views: Views, place: int, others: np.ndarray) -> float:
-    """Locate a place's view from each of the others alone; half the mean square of how far it lands from its pose."""
+    """Half the mean square of how far a view lands from its pose, when located from each other alone."""
     fine, coarse = (
         pack(from_patches(level.patches[place], level.width)) for level in (views.fine, views.coarse)
     )

@@ -58,7 +58,7 @@ def _likeness(own: np.ndarray, row: int, column: int, colour: np.ndarray, u: flo
     x = np.uint32(min(max(u * f32(0.5) - f32(0.5), f32(0)), f32(colour.shape[1] - 2)))
     apart = f32(0)
     for channel in range(2):
-        difference = 0
+        difference = np.int32(0)
         for i in range(2):
             for j in range(2):
                 difference += np.int32(colour[y + i, x + j, channel]) - np.int32(

@@ -103,7 +103,7 @@ def _linearise(tables: np.ndarray, quality: np.ndarray, u_by_yaw: float, shares:
 
 
 @inner
-def landing_column(u: float, columns: int) -> int:
+def landing_column(u: float, columns: int) -> np.uint32:
     return min(np.uint32(u * f32(1 / SIDE)), np.uint32(columns - 1))
 
 

@@ -139,9 +139,8 @@ class Locator:
         if chances[0] < 0.95 * total:
             # The 95% ellipse can no longer ignore the alternatives.
             anywhere = prior or self.anywhere
-            others = [(pose, covariance), *((h.pose, h.covariance) for h in ranked[1:])] + [
-                (anywhere.pose, anywhere.covariance)
-            ]
+            others = [(h.pose, h.covariance) for h in ranked[1:]]
+            others = [(pose, covariance), *others, (anywhere.pose, anywhere.covariance)]
             covariance = np.zeros((3, 3))
             for chance, (other, its_covariance) in zip([*chances, math.exp(none - top)], others, strict=True):
                 apart = np.array((other[0] - pose[0], other[1] - pose[1], wrap(other[2] - pose[2])))

@@ -9,7 +9,7 @@ from ..surface.match import pack
 
 
 class Query:
-    """The layers of a checked panorama, packed for the kernels. It keeps no reference to the caller's arrays."""
+    """The layers of a checked panorama, packed for the kernels. It holds none of the caller's arrays."""
 
     def __init__(
         self, image: np.ndarray, mask: np.ndarray | None, size: tuple[int, int], in_colour: bool

@@ -165,7 +165,7 @@ def _keep_best(series: np.ndarray, sign: float, spin: int, best: np.ndarray, bes
 
 @kernel
 def _rescore(columns: np.ndarray, query: np.ndarray, nodes: np.ndarray, spins: np.ndarray) -> np.ndarray:
-    """The sum of the cubes of the columns' likenesses: a few that match well outweigh many that half match."""
+    """The sum of the columns' likenesses, cubed: a few that match well outweigh many that half match."""
     width = len(query)
     scores = np.zeros(len(nodes), np.float32)
     for n in range(len(nodes)):

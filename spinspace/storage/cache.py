@@ -38,7 +38,7 @@ def fingerprint(*parts: Any) -> str:
     for part in parts:
         if isinstance(part, np.ndarray):
             digest.update(f"{part.dtype}{part.shape}".encode())
-            digest.update(np.ascontiguousarray(part))
+            digest.update(part.ravel().view(np.uint8).data)
         else:
             data = part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode()
             digest.update(len(data).to_bytes(8) + data)

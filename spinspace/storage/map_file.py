@@ -60,7 +60,7 @@ def _unpack(archive: zipfile.ZipFile, path: StrPath) -> Bundle:
     header = json.loads(archive.read(_HEADER))
     if header["version"] > FORMAT_VERSION:
         raise InputError(
-            f"{path} has map format {header['version']}, newer than this Spinspace's {FORMAT_VERSION}: upgrade"
+            f"{path} has map format {header['version']}, newer than {FORMAT_VERSION}: upgrade Spinspace"
         )
     arrays = {}
     for name in archive.namelist():

@@ -57,7 +57,7 @@ def pack(image: np.ndarray) -> np.ndarray:
 
 @helper
 def match(patches: np.ndarray, packed: np.ndarray, tables: np.ndarray) -> None:
-    """Fill `tables.matches` by comparing `patches`, `(16, n)`, with a packed image, where the warps put them."""
+    """Fill `tables.matches` by comparing `patches`, `(16, n)`, with a packed image, as warped."""
     warps, values, words, out = (
         tables[0]["warps"],
         tables[0]["values"],

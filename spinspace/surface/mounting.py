@@ -30,7 +30,7 @@ class Mounting(NamedTuple):
 def find_mounting(
     level: Level, poses: np.ndarray, partners: np.ndarray, assumed: Mounting, horizon_known: bool
 ) -> Mounting:
-    """The mounting under which the views explain each other best; the assumed one unless that is clearly worse."""
+    """The mounting under which the views explain each other best, if clearly better than the assumed one."""
     surrounded = np.flatnonzero((partners >= 0).sum(axis=1) >= 2)
     if len(surrounded) < _SAMPLE_PLACES:
         return assumed

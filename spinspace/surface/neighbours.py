@@ -75,7 +75,8 @@ def lattice_near(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The points `(N, 2)` of a square lattice within reach of the places, and the place nearest each.
 
-    The reach is kept between one step and `_MAX_REACH_M`. Points off the floor are left out, unless a place is there.
+    The reach is kept between one step and `_MAX_REACH_M`.
+    Points off the floor are left out, unless a place is there.
     """
     reach = min(max(reach, step), _MAX_REACH_M)
     around = np.arange(-np.ceil(reach / step), np.ceil(reach / step) + 1)

@@ -90,7 +90,7 @@ def _sweep(score: Score, level: Level, step: int) -> tuple[np.ndarray, np.ndarra
 def _polish(
     score: Score, planes: np.ndarray, here: np.ndarray, code: int, reach: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Try one code a little lower and higher, and at the top of the parabola through the three; keep the best."""
+    """Try one code lower, higher and at the top of the parabola through the three; keep the best."""
     trials = np.repeat(planes[None], 4, axis=0)
     start = planes[code].astype(np.float32)
     trials[1, code], trials[2, code] = np.maximum(start - reach, 0), np.minimum(start + reach, 255)

@@ -76,7 +76,7 @@ def split_into_regions(xy: np.ndarray, places: np.ndarray) -> list[np.ndarray]:
 
 
 def _deflate(values: np.ndarray) -> np.ndarray:
-    """Complex numbers, rounded, as bytes. Small ones of either sign get an upper byte of zero, which costs nothing."""
+    """Complex numbers, rounded, as bytes. Small ones of either sign get an upper byte of zero."""
     whole = np.rint(np.stack([values.real, values.imag], axis=-1)).astype(np.int32)
     folded = ((whole << 1) ^ (whole >> 31)).astype("<u2", order="C")
     stream = zlib.compressobj(strategy=zlib.Z_RLE)

@@ -1,4 +1,4 @@
-"""A survey as named arrays, and back. The kernels check no bounds, so what comes from a file is checked here."""
+"""A survey as named arrays, and back. The kernels check no bounds, so a file's are checked here."""
 
 import numpy as np
 

@@ -42,7 +42,7 @@ def _nearest_view(views: Views, start: int, x: float, y: float) -> int:
         previous = place
         for other in views.neighbours[previous]:
             if _distance(views, other, x, y) < distance:
-                place, distance = np.int64(other), _distance(views, other, x, y)
+                place, distance = int(other), _distance(views, other, x, y)
     if distance > 1.5 * views.spacing:
         # The walk is stuck, so look everywhere; but a view behind a wall may be just a little nearer.
         distance *= 0.6
@@ -54,7 +54,7 @@ def _nearest_view(views: Views, start: int, x: float, y: float) -> int:
 
 @helper
 def views_around(views: Views, start: int, pose: np.ndarray, count: int) -> np.ndarray:
-    """Up to `count` places: the nearest, then near ones that balance those before, so that their errors cancel."""
+    """Up to `count` places: the nearest, then ones that balance those before, so that errors cancel."""
     x, y = pose[0], pose[1]
     chosen = np.empty(count, np.int64)
     chosen[0] = _nearest_view(views, start, x, y)

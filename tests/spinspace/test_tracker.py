@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
@@ -11,7 +13,7 @@ def drive(room):
     """Poses round a circle, their images, and odometry that is 8% long."""
     angles = np.linspace(0, 4, 60)
     poses = np.column_stack([2 + 0.8 * np.cos(angles), 1.5 + 0.8 * np.sin(angles), angles + np.pi / 2])
-    steps = [np.zeros(3)] + [1.08 * between(a, b) for a, b in zip(poses, poses[1:], strict=False)]
+    steps = [np.zeros(3)] + [1.08 * between(a, b) for a, b in pairwise(poses)]
     return poses, room.views(poses), steps
 
 
