@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pybullet_data
 
 import scenes
 import sim_env
@@ -124,6 +125,24 @@ def among_people(lab: Scene) -> None:
     print_ratio("lab", times, "20 people", "empty", at_most=1.5)
 
 
+def attached(lab: Scene) -> None:
+    """The plugin asks PyBullet about every body in every frame, so its time grows with their number."""
+    with Client() as client:
+        client.loadURDF(f"{pybullet_data.getDataPath()}/plane.urdf")
+        robot = client.loadURDF(f"{pybullet_data.getDataPath()}/racecar/racecar.urdf")
+        block = client.createCollisionShape(client.GEOM_BOX, halfExtents=(0.3, 0.3, 0.8))
+        for count in (20, 200):
+            for x, y, _ in _poses(lab, count)[client.getNumBodies() :] * 3:
+                client.createMultiBody(0, block, -1, (x, y, 0.8))
+            start = time.process_time()
+            sensor = sim_env.attach(client, robot)
+            sensor.render()
+            title = f"attach among {count} bodies, first frame {duration(time.process_time() - start)}"
+            reference = sim_env.attach(client, robot, rig=Rig(renderer="pybullet"))
+            times = interleave({"ours": sensor.render, 'renderer="pybullet"': reference.render}, rounds=5)
+            print_ratio(title, times, 'renderer="pybullet"', "ours")
+
+
 def on_all_cores(lab: Scene) -> None:
     camera, poses = Camera(lab), _poses(lab, 2000)
     times: dict[str, list[float]] = {"one thread": [], "all cores": []}
@@ -144,6 +163,7 @@ def run(data: Path) -> None:
         with_triangles(_load(data / "meshes" / ROOMS[0]))
     through_mirrors(lab)
     among_people(lab)
+    attached(lab)
     on_all_cores(lab)
 
 

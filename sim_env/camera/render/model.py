@@ -29,7 +29,7 @@ PART_WORDS = 8
 FRAME_WORDS = 24
 # Where faces coincide, one that is seen from its front wins, and then the smaller one, as a rug on a floor.
 BACK_FACTOR, _SIZE_FACTOR = 1 - 2.5e-5, 3e-6
-_CACHED_FROM_BYTES = 1 << 20
+_CACHED_FROM_BYTES = 8 << 20
 _BLOCK = 1 << 16
 
 

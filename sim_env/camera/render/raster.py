@@ -74,8 +74,8 @@ def _shows_in_tile(sight: Any, nearness: Value, patch: tuple[Value, ...], column
 
 
 @vectorised
-def _set_up(sight: Any, layer: Any, part: Value, leaf: Value, backs: Value) -> tuple[Value, Value]:
-    """Put a leaf in the scratch. Return the lanes to draw, and those that are cut-outs."""
+def _set_up(sight: Any, layer: Any, part: Value, leaf: Value, backs: Value) -> tuple[Value, ...]:
+    """Put a leaf in the scratch. Return the lanes to draw, those that are cut-outs, and the simple ones."""
     *words, factor = layer.leaves.rows(leaf * LEAF_ROWS, LEAF_ROWS)
     rotation, eye = read_frame(layer.frames, part * FRAME_WORDS)
     a, b, c = (rotation(corner - eye) for corner in Vector.several(words))
@@ -84,7 +84,9 @@ def _set_up(sight: Any, layer: Any, part: Value, leaf: Value, backs: Value) -> t
     rows = [word for plane in planes for word in plane] + [patch.columns.as_float(), patch.rows.as_float()]
     for row, lanes in enumerate(rows):
         sight.scratch.store(row * LANES, lanes)
-    return (shows & patch.sampled & (front | backs)).bits(), (factor < 0).bits()
+    left, right, top, bottom = (side >> 2 for side in _unpacked(*rows[_PATCH_ROW:]))
+    simple = left.equals(right) & top.equals(bottom) & (factor > 0) & (sight.sizes[SAMPLES_USED] > 1)
+    return (shows & patch.sampled & (front | backs)).bits(), (factor < 0).bits(), simple.bits()
 
 
 @vectorised
@@ -164,13 +166,20 @@ def _hidden(sight: Any, nearness: float, patch: tuple[int, int, int, int]) -> bo
 
 @kernel
 def _draw_leaf(sight: Any, layer: Any, number: int, part: int, leaf: int, backs: bool) -> None:
-    lanes, cut_outs = _set_up(sight, layer, part, leaf, backs)
+    lanes, cut_outs, simple = _set_up(sight, layer, part, leaf, backs)
+    first_hit = (number << LAYER_SHIFT) + leaf * LANES
+    simple, lanes = lanes & simple, lanes & ~simple
+    while simple:  # Most triangles of a scan lie in one tile, and are spared the branches below.
+        lane = lowest_bit(simple)
+        simple &= simple - 1
+        planes, (left, _, top, _) = _triangle(sight, lane)
+        _fill_samples(sight, _in_column(sight, planes, left >> 2), top >> 2, first_hit + lane)
     antialiased = sight.sizes[SAMPLES_USED] > 1
     while lanes:
         lane = lowest_bit(lanes)
         lanes &= lanes - 1
         planes, (left, right, top, bottom) = _triangle(sight, lane)
-        hit = (number << LAYER_SHIFT) + leaf * LANES + lane
+        hit = first_hit + lane
         for column in range(left >> 2, (right >> 2) + 1):
             strip = _in_column(sight, planes, column)
             for row in range(top >> 2, (bottom >> 2) + 1):
