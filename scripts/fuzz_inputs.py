@@ -66,7 +66,7 @@ def written(folder: Path, files: dict[str, str]) -> list[Path]:
 
 def room() -> trimesh.Trimesh:
     bounds = ([(0, 0, 0), (4, 3, 2.5)], [(0, 0, 0), (1.5, 1, 0.75)])
-    mesh = trimesh.util.concatenate([trimesh.creation.box(bounds=box) for box in bounds])
+    mesh: Any = trimesh.util.concatenate([trimesh.creation.box(bounds=box) for box in bounds])
     image = Image.fromarray(np.random.default_rng(0).integers(0, 255, (4, 4, 3), np.uint8))
     mesh.visual = trimesh.visual.TextureVisuals(uv=mesh.vertices[:, :2] / 4, image=image)
     return mesh

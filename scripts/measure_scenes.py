@@ -13,6 +13,7 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import trimesh
@@ -99,8 +100,8 @@ def report(title: str, results: list[tuple[float, float, bool]]) -> None:
     )
 
 
-def upright_scan(meshes: Path) -> trimesh.Trimesh:
-    scan = trimesh.load_mesh(meshes / SCAN, process=False)
+def upright_scan(meshes: Path) -> Any:
+    scan: Any = trimesh.load_mesh(meshes / SCAN, process=False)
     scan.vertices = scan.vertices @ upright(np.array([0.0, 1.0, 0.0])).T
     material = scan.visual.material.to_simple()
     material.image.thumbnail((512, 512))
@@ -117,7 +118,7 @@ def turned(meshes: Path, scratch: Path) -> None:
         report(suffix, [try_saved(mesh, turn, unit, scratch / f"scan{suffix}") for turn, unit in cases])
 
 
-def variants(name: str, rng: np.random.Generator) -> Iterator[tuple[str, trimesh.Trimesh]]:
+def variants(name: str, rng: np.random.Generator) -> Iterator[tuple[str, Any]]:
     """A generated building without its colours, as drawn and as people's files differ from that."""
     made = building(name)
     assert made is not None
@@ -147,7 +148,12 @@ def buildings(meshes: Path, scratch: Path) -> None:
     ):
         for variant, mesh in variants(name, rng):
             turn, unit = rng.choice(list(turns(rng, 6))), rng.choice([*UNITS, 0.0254])
-            results.setdefault(variant, []).append(try_saved(mesh, turn, unit, scratch / "building.stl"))
+            outcome = try_saved(mesh, turn, unit, scratch / "building.stl")
+            results.setdefault(variant, []).append(outcome)
+            if outcome[0] > 3 or outcome[1] > 0.02:
+                print(
+                    f"  missed {name}, {variant}, {unit:g} m: {outcome[0]:.0f} deg and {outcome[1]:.0%} off"
+                )
     for variant, outcomes in results.items():
         report(variant, outcomes)
 

@@ -51,7 +51,9 @@ class Node:
     def flatten(self, numbered: bool = False) -> Mesh:
         """One mesh with every copy in its place. If `numbered`, each of its `items` is a part, from 1."""
         if not self.triangles:
-            raise InputError("it has no triangles: a point cloud or a drawing must be made into a mesh first")
+            raise InputError(
+                "it has no triangles: it is cut off, or is a point cloud that must be meshed first"
+            )
         with np.errstate(all="ignore"):
             pieces = [
                 replace(piece, face_parts=np.full(len(piece.faces), number, np.int32)) if numbered else piece

@@ -24,9 +24,11 @@ _CORNER_TAIL = re.compile(rb"(?<!\S)([^\s/]+)(?:/([^\s/]*))?\S*")
 
 def read(path: Path, sources: Sources) -> Node:
     check_triangles(count_in_file(path, b"\nf "))
-    lines, marks, libraries = _sort_lines(path)
+    lines, marks, libraries, unended = _sort_lines(path)
     positions, uvs = _table(lines.pop(b"v"), 3, 6), _table(lines.pop(b"vt"), 1, 2)
     sizes, corners = _corners(lines.pop(b"f"))
+    if _is_cut(unended, corners[:, 0], len(positions)):
+        raise InputError("the OBJ file is cut off in the middle of a line")
     # Each mark is a face's number, its material, and the counts that relative indices start from.
     firsts, names, *counts = zip(*marks, strict=True)
     run = np.arange(len(marks)).repeat(np.diff([*firsts, len(sizes)]))
@@ -63,7 +65,10 @@ def read(path: Path, sources: Sources) -> Node:
     return Node.of(meshes)
 
 
-def _sort_lines(path: Path) -> tuple[dict[bytes, list[bytes]], list[tuple[int, str, int, int]], list[str]]:
+def _sort_lines(
+    path: Path,
+) -> tuple[dict[bytes, list[bytes]], list[tuple[int, str, int, int]], list[str], list[bytes]]:
+    """The lines by their first word, the marks, the MTL files, and the words of an unended last line."""
     data = path.read_bytes().removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if b"\0" in data[:1024]:
         raise InputError("the OBJ file is damaged: it is not plain text")
@@ -87,15 +92,21 @@ def _sort_lines(path: Path) -> tuple[dict[bytes, list[bytes]], list[tuple[int, s
             material, changed = _text(rest.strip()), True
         elif word == b"mtllib":
             libraries.append(_text(rest.strip()))
-    # The format has no ending, so a file cut within a line is known only by that line's form.
-    last = data[data.rfind(b"\n") + 1 :].split()
-    if last and last[0] in lines and (last[0] != b"f" or len(last) < 4 or _is_cut(last)):
-        raise InputError("the OBJ file is cut off in the middle of a line")
-    return lines, marks, libraries
+    return lines, marks, libraries, data[data.rfind(b"\n") + 1 :].split()
 
 
-def _is_cut(face: list[bytes]) -> bool:
-    return face[-1].count(b"/") != face[1].count(b"/") or face[-1].endswith(b"/")
+def _is_cut(last: list[bytes], used: np.ndarray, vertices: int) -> bool:
+    """The format has no ending. A cut shows in a last line that is not whole, or in vertices left unused."""
+    if not last or last[0] not in (b"v", b"vt", b"vn", b"f") or not used.size:
+        return False
+    if (
+        last[0] != b"f"
+        or len(last) < 4
+        or last[-1].count(b"/") != last[1].count(b"/")
+        or last[-1].endswith(b"/")
+    ):
+        return True
+    return used.min() > 0 and len(np.unique(used)) < 0.9 * vertices
 
 
 def _text(data: bytes) -> str:

@@ -81,6 +81,13 @@ def test_obj_shows_every_material_and_vertex_colours(shop):
         read_mesh(shop.write("c.obj", f"mtllib gone.mtl\n{squares}"))
 
 
+def test_an_obj_cut_within_an_index_is_refused(shop):
+    text = trimesh.creation.icosphere(2).export(file_type="obj").rstrip()
+    assert len(read_mesh(shop.write("whole.obj", text)).faces) == 320
+    with pytest.raises(InputError, match="cut off"):
+        read_mesh(shop.write("cut.obj", "\n".join(text.splitlines()[:-200])[:-1]))
+
+
 def test_concave_faces_keep_their_doorway(shop):
     points = "".join(f"v {x} 0 {z}\n" for x, z in WALL)
     assert area(read_mesh(shop.write("a.obj", f"{points}f 1 2 3 4 5 6 7 8\n"))) == pytest.approx(4.5)
