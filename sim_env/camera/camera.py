@@ -2,7 +2,6 @@
 
 import math
 import os
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike
 from scenes.light import LightMap
 from scenes.scene import Scene
 from spinspace.errors import InputError
+from spinspace.jit import on_all_cores
 from spinspace.pose import finite_array
 
 from .bodies import Bodies
@@ -81,7 +81,11 @@ class Camera:
         places = finite_array("the poses", poses, (None, 3)).tolist() if np.size(poses) else []
         self._show(bodies)
         jobs = [(place, self._imager.next_shot()) for place in places]
-        threads = min(threads or _cores(), len(jobs) // _MIN_FRAMES_A_THREAD) if self._world is None else 1
+        threads = (
+            min(threads or os.cpu_count() or 1, len(jobs) // _MIN_FRAMES_A_THREAD)
+            if self._world is None
+            else 1
+        )
         if threads <= 1:
             return self._render_jobs(self._imager, self._stage, jobs)
 
@@ -92,14 +96,14 @@ class Camera:
                 self._imager.private(), Stage(scene.private(), moving.private(), light), share
             )
 
-        # The pool ends with the call, so a later fork finds no threads.
-        with ThreadPoolExecutor(threads) as pool:
-            return [frame for share in pool.map(render_share, range(threads)) for frame in share]
+        return [frame for share in on_all_cores(render_share, range(threads)) for frame in share]
 
     def _render_jobs(self, imager: Imager, stage: Stage, jobs: list[tuple[list[float], Shot]]) -> list[Frame]:
         return [imager.frame(stage, *self._rolled_view(*place), None, shot) for place, shot in jobs]
 
     def _show(self, bodies: Bodies | None) -> None:
+        if not (bodies is None or isinstance(bodies, Bodies)):
+            raise InputError(f"bodies must be a Bodies, as a crowd's are, not {bodies!r:.40}")
         if self._world is not None:
             self._world.show(bodies)
         elif bodies is not self._bodies:
@@ -121,7 +125,3 @@ class Camera:
         return np.array(
             (cos, -sin, 0.0, sin, cos, 0.0, 0.0, 0.0, 1.0, x, y, self.rig.mount_height), np.float32
         )
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

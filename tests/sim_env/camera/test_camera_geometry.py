@@ -149,3 +149,22 @@ def test_a_worker_forked_after_render_many_can_use_it(lab):
 def test_bad_poses_are_refused(lab, pose):
     with pytest.raises(InputError, match="pose"):
         Camera(lab).render(pose)
+
+
+def test_bad_scenes_and_bodies_are_refused(lab, make):
+    with pytest.raises(InputError, match="scenes.load"):
+        Camera("lab")
+    with pytest.raises(InputError, match="Bodies"):
+        Camera(lab).render((0, 0, 0), [make.poster(1)])
+    with pytest.raises(InputError, match="labels"):
+        Bodies([make.poster(1)], [])
+
+
+def test_a_large_scene_is_the_same_when_it_comes_from_the_cache(make, tmp_path, monkeypatch):
+    monkeypatch.setenv("SPINSPACE_CACHE", str(tmp_path))
+    scene = make.scene(soup(make, np.random.default_rng(7), 70_000))
+    first = Camera(scene).render((0, 0, 0))
+    (entry,) = tmp_path.glob("entries/layer-*/")
+    (entry / "1.npy").write_bytes(b"damaged")
+    for _ in range(2):
+        assert np.array_equal(Camera(scene).render((0, 0, 0)).range, first.range)
