@@ -22,6 +22,7 @@ f32: Any = np.float32
 
 _OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INTERNAL = _OPTIONS | {"no_cpython_wrapper": True}
+_INLINED: dict[str, Any] = _INTERNAL | {"forceinline": True, "_nrt": False}
 
 _IMPORT = re.compile(r"^from (\.[\w.]*|(?:spinspace|scenes|sim_env)[\w.]*) import", re.MULTILINE)
 
@@ -55,7 +56,7 @@ kernel: Any = compiled(**_OPTIONS)
 helper: Any = numba.njit(**_INTERNAL)
 """For functions that only kernels call; leaving out their Python entry halves their compile time."""
 
-inner: Any = numba.njit(forceinline=True, **_INTERNAL | {"_nrt": False})
+inner: Any = numba.njit(**_INLINED)
 """For the helpers of hot loops. They cannot allocate, and so count no references."""
 
 

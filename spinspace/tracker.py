@@ -22,7 +22,8 @@ _FINE_REACH_M = 0.06  # A pose less sure than this is fitted on the half-size vi
 
 # Shares of the agreement that the survey's views had among themselves.
 _UNSEEN, _PARTLY_SEEN, _PLAINLY_SEEN = 0.15, 0.35, 0.7
-_FRAMES_BETWEEN_CHECKS = 10  # while only partly seen
+# A search takes longer in a large map, so there it is made as much less often.
+_FRAMES_BETWEEN_SEARCHES, _NODES_IN_A_HOME = 10, 3000
 _CARRIED = math.log(0.01)  # the chance, in a frame that raises doubt, that the robot has been moved
 _BLOCKED = math.log(0.5)  # the likelihood of an image that fits nowhere, for a pose that is right
 _NEGLIGIBLE = -14.0
@@ -43,7 +44,7 @@ class Tracker:
 
     def reset(self, start: ArrayLike | None = None, covariance: ArrayLike | None = None) -> None:
         """Forget everything. `start` is the first pose, by default within 10 cm, or None if unknown."""
-        self._unchecked_frames = 0
+        self._frames_since_search = 0
         locator = self.map.locator
         if start is None:
             anywhere = locator.anywhere
@@ -58,11 +59,14 @@ class Tracker:
         """The estimate after a step `(dx, dy, dyaw)`, in the previous robot frame, up to this image."""
         step, query = finite_array("odometry", odometry, (3,)), self.map.query(image, mask)
         seen = max([self._follow(hypothesis, step, query) for hypothesis in self._hypotheses])
-        self._unchecked_frames += 1
-        settled = len(self._hypotheses) == 1 and self._lost < _CARRIED
-        enough = _PLAINLY_SEEN if self._unchecked_frames >= _FRAMES_BETWEEN_CHECKS else _PARTLY_SEEN
-        if not (settled and seen > enough) and not query.is_blank():
-            self._reconsider(query, math.hypot(step[0], step[1]))
+        self._frames_since_search += 1
+        if self._is_time_to_search(seen) and not query.is_blank():
+            self._reweigh(query, step)
+            self._add_newcomers(query)
+            self._prune()
+        elif len(self._hypotheses) > 1 and seen > _PARTLY_SEEN:
+            self._reweigh(query, step)
+            self._prune()
         return self.map.locator.summarize(self._hypotheses, self._lost, query)
 
     def _follow(self, hypothesis: Hypothesis, step: np.ndarray, query: Query) -> float:
@@ -78,21 +82,32 @@ class Tracker:
             hypothesis.pose, hypothesis.covariance = pose, covariance
         return seen
 
-    def _reconsider(self, query: Query, distance: float) -> None:
-        """Weigh the hypotheses by the image, and add those that a search of the whole map finds."""
-        locator, self._unchecked_frames = self.map.locator, 0
+    def _is_time_to_search(self, seen: float) -> bool:
+        """At once if little fits or the robot is lost; now and then if a look-alike place might fit better."""
+        if seen < _PARTLY_SEEN or self._lost > _CARRIED:
+            return True
+        patience = _FRAMES_BETWEEN_SEARCHES * max(len(self.map.locator.index.xy) / _NODES_IN_A_HOME, 1)
+        return seen < _PLAINLY_SEEN and self._frames_since_search >= patience
+
+    def _reweigh(self, query: Query, step: np.ndarray) -> None:
+        locator = self.map.locator
         odds = [np.logaddexp(locator.log_odds(query, h.place, h.pose), _BLOCKED) for h in self._hypotheses]
         # An image from nearly the same spot is not new evidence, unless it plainly rules a hypothesis out.
-        novelty, best = min(distance / 0.3 + 0.02, 1), max(odds)
+        novelty, best = min(math.hypot(step[0], step[1]) / 0.3 + 0.02, 1), max(odds)
         for hypothesis, own in zip(self._hypotheses, odds, strict=True):
             hypothesis.weight += best + min(novelty * (own - best), own - best + 6)
-        self._lost = float(np.logaddexp(self._lost, _CARRIED))
-        found = locator.hypotheses(query)
-        for newcomer in found:
+
+    def _add_newcomers(self, query: Query) -> None:
+        self._lost, self._frames_since_search = float(np.logaddexp(self._lost, _CARRIED)), 0
+        for newcomer in self.map.locator.hypotheses(query):
             newcomer.weight += self._lost
-        merged = distinct(sorted(self._hypotheses + found, key=lambda h: -h.weight))
-        total = float(np.logaddexp.reduce([self._lost, *(h.weight for h in merged)]))
+            self._hypotheses.append(newcomer)
+
+    def _prune(self) -> None:
+        """Rank the hypotheses, scale their chances to add up to 1, and drop the repeated and the unlikely."""
+        ranked = distinct(sorted(self._hypotheses, key=lambda hypothesis: -hypothesis.weight))
+        total = float(np.logaddexp.reduce([self._lost, *(hypothesis.weight for hypothesis in ranked)]))
         self._lost -= total
-        for hypothesis in merged:
+        for hypothesis in ranked:
             hypothesis.weight -= total
-        self._hypotheses = [h for h in merged[:_MAX_HYPOTHESES] if h.weight > merged[0].weight + _NEGLIGIBLE]
+        self._hypotheses = [h for h in ranked[:_MAX_HYPOTHESES] if h.weight > ranked[0].weight + _NEGLIGIBLE]

@@ -27,6 +27,7 @@ _FINAL = Effort(iterations=14, views=4, arrived=0.005)
 _CANDIDATES = 24
 _WORTH_FITTING = 0.6  # of the best candidate's score in the search
 _CONVINCED, _BEYOND_DOUBT = 8.0, 14.0  # log odds
+_OFF_THE_FLOOR = -3.0  # Not ruled out, since a user's grid may be a little wrong.
 _RETRIED = 3
 _SURVEY_ERROR = np.diag([1, 1, 0.05])  # a place a metre off is taken to be about 13 degrees off too
 _NUDGES = np.array(
@@ -116,7 +117,8 @@ class Locator:
 
     def log_odds(self, query: Query, place: int, pose: np.ndarray) -> float:
         weights = COLOUR_WEIGHTS if query.in_colour else GREY_WEIGHTS
-        return float(weights @ measure(self.views, query.fine, query.colour, place, pose))
+        odds = float(weights @ measure(self.views, query.fine, query.colour, place, pose))
+        return odds if self.floor is None or self.floor.is_free(pose[:2]) else odds + _OFF_THE_FLOOR
 
     def summarize(
         self, ranked: list[Hypothesis], none: float, query: Query, prior: Prior | None = None
@@ -132,7 +134,7 @@ class Locator:
             if math.dist(h.pose[:2], best.pose[:2]) < RIGHT_WITHIN_M
         )
         pose = np.array((best.pose[0], best.pose[1], wrap(best.pose[2])))
-        covariance = best.covariance.copy()
+        covariance = best.covariance * query.variance_scale
         if variance := self.variances[best.place]:
             covariance += variance * _SURVEY_ERROR
         confidence = near / total * chance_of_being_right(covariance)

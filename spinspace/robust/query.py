@@ -17,6 +17,8 @@ class Query:
         self.shape, self.mask = image.shape[:2], None if mask is None else mask.copy()
         self.in_colour = in_colour and image.ndim == 3
         self.layers = layers_of(image, self.mask, size)
+        # An enlarged image holds less than its pixels suggest.
+        self.variance_scale = max(size[1] / image.shape[1], 1) ** 1.25
         self.fine = pack(self.layers.brightness)
 
     @cached_property

@@ -19,6 +19,7 @@ from .mounting import Mounting, find_mounting
 from .neighbours import choose_partners, survey_spacing
 from .parallax import coarsen, find_planes
 from .regions import BRIGHTNESS_STEP, COLOUR_STEP, Coded, Region, split_into_regions
+from .vehicle import vehicle_patches
 from .views import Level, Views
 from .warp import AREA, from_patches, to_patches
 
@@ -81,6 +82,9 @@ class Survey:
         check_poses(everywhere)
         patches, colour = self._decode(len(everywhere))
         self._read(images, masks, patches[old:], colour[old:])
+        # The old views show the vehicle as patches that are masked in all of them.
+        vehicle = vehicle_patches(patches[old:], poses) | (old > 0) & ~patches[:old].any(axis=(0, 1))
+        patches[old:, :, vehicle] = MASKED
         xy = everywhere[:, :2]
         partners = choose_partners(xy, self.floor)
         planes = np.concatenate([self.planes, np.empty((len(poses), *self.planes.shape[1:]), np.uint8)])

@@ -233,3 +233,15 @@ def test_bad_queries_are_named(room_map, room_queries):
     ]:
         with pytest.raises(InputError, match=cause):
             room_map.locate(**options)
+
+
+def test_parts_of_the_vehicle_are_masked_without_being_named(room, room_survey, elsewhere):
+    vehicle = np.zeros((40, 160, 1), bool)
+    vehicle[26:], vehicle[:, 70:90] = True, True
+    poses = room_survey[1] * (1, 1, 0)
+    built = Map.build(np.where(vehicle, elsewhere[0], room.views(poses)), poses)
+    truths = room.queries(10)[1] * (1, 1, 0.01)
+    position, heading = errors(built, np.where(vehicle, elsewhere[0], room.views(truths)), truths)
+    assert position.max() < 0.03
+    assert np.degrees(heading.max()) < 0.4
+    assert built.locate(np.where(vehicle, elsewhere[0], elsewhere[1])).confidence < 0.1
