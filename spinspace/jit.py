@@ -44,10 +44,13 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 
 @functools.cache
 def _stamp(name: str) -> str:
-    module = sys.modules[name]
-    source = Path(str(module.__file__)).read_text(encoding="utf-8")
-    imported = {resolve_name(found, module.__package__) for found in _IMPORT.findall(source)}
-    return hashlib.sha256("".join([source, *map(_stamp, sorted(imported))]).encode()).hexdigest()
+    sources, waiting = {}, [name]
+    while waiting:
+        module = sys.modules[waiting.pop()]
+        if module.__name__ not in sources:
+            sources[module.__name__] = source = Path(str(module.__file__)).read_text(encoding="utf-8")
+            waiting += [resolve_name(found, module.__package__) for found in _IMPORT.findall(source)]
+    return hashlib.sha256("".join(sources.values()).encode()).hexdigest()
 
 
 kernel: Any = compiled(**_OPTIONS)

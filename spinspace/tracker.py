@@ -83,7 +83,7 @@ class Tracker:
         return seen
 
     def _is_time_to_search(self, seen: float) -> bool:
-        """At once if little fits or the robot is lost; now and then if a look-alike place might fit better."""
+        """At once if little fits or the robot is lost; now and then if a look-alike might fit better."""
         if seen < _PARTLY_SEEN or self._lost > _CARRIED:
             return True
         patience = _FRAMES_BETWEEN_SEARCHES * max(len(self.map.locator.index.xy) / _NODES_IN_A_HOME, 1)
