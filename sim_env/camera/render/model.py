@@ -30,7 +30,8 @@ FRAME_WORDS = 24
 # Where faces coincide, one that is seen from its front wins, and then the smaller one, as a rug on a floor.
 BACK_FACTOR, _SIZE_FACTOR = 1 - 2.5e-5, 3e-6
 _CACHED_FROM_BYTES = 8 << 20
-_BLOCK = 1 << 16
+_BLOCK = 1 << 13
+_MAX_CLOSED_FACES = 1 << 16
 
 
 class Part(NamedTuple):
@@ -65,17 +66,17 @@ class Layer(NamedTuple):
 def pack_part(mesh: Mesh, label: Label | None = None) -> Part:
     """A mesh with one label. Without one it is a scene, whose part numbers tell building from furniture."""
     vertices = np.asarray(mesh.vertices, np.float32)
-    a, b, c = (vertices[corner] for corner in mesh.faces.T)
+    a, b, c = (vertices.take(corner, axis=0) for corner in mesh.faces.T)
     tree = build_tree(np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c))
     labels = np.where(mesh.face_parts == 0, label or Label.BUILDING, label or Label.FURNITURE)
     cut_out = np.array([is_cut_out(material) for material in mesh.materials])
     colors = mesh.colors.astype(np.int32) @ np.array((1, 1 << 8, 1 << 16), np.int32)
-    leaves = np.empty((len(tree.order) // LANES, LEAF_ROWS, LANES), np.float32)
-    triangles = np.empty((len(tree.order), TRIANGLE_WORDS), np.float32)
+    leaves = aligned((len(tree.order) // LANES, LEAF_ROWS, LANES), np.float32)
+    triangles = aligned((len(tree.order), TRIANGLE_WORDS), np.float32)
     for start in range(0, len(tree.order), _BLOCK):
         order, records = tree.order[start : start + _BLOCK], triangles[start : start + _BLOCK]
         faces = np.where(order[:, None] < 0, 0, mesh.faces[order])  # Spare lanes shrink to a point.
-        corners, uv = vertices[faces], mesh.uv[faces]
+        corners, uv = vertices.take(faces, axis=0), mesh.uv.take(faces, axis=0)
         materials = mesh.face_materials[order]
         factors = _nearness_factors(corners) * np.where(cut_out[materials], -1, 1)
         lanes = np.column_stack((corners.reshape(-1, 9), factors)).reshape(-1, LANES, LEAF_ROWS)
@@ -96,7 +97,7 @@ def _nearness_factors(corners: np.ndarray) -> np.ndarray:
 
 def _is_closed(vertices: np.ndarray, faces: np.ndarray) -> bool:
     """Whether the faces are one shell that faces outward, so that from outside it no back face shows."""
-    if len(faces) > _BLOCK:
+    if len(faces) > _MAX_CLOSED_FACES:
         return False
     from scipy.sparse import coo_array, csgraph
 
@@ -113,8 +114,7 @@ def _is_closed(vertices: np.ndarray, faces: np.ndarray) -> bool:
 
 def join_parts(parts: Sequence[Part], chain_of: Chains = mipmap_chain) -> dict[str, np.ndarray]:
     """The arrays of a `Layer` that never change."""
-    materials = list(dict.fromkeys(material for part in parts for material in part.materials))
-    numbers = {material: number for number, material in enumerate(materials)}
+    materials: list[Material] = []
     nodes = _stacked([part.tree.nodes for part in parts])
     triangles = _stacked([part.triangles for part in parts])
     records = np.full((-(-len(parts) // LANES) * LANES, PART_WORDS), -1, np.float32)
@@ -124,7 +124,8 @@ def join_parts(parts: Sequence[Part], chain_of: Chains = mipmap_chain) -> dict[s
         codes += 2 * first[codes & 1]
         words = triangles.view(np.int32)[first[1] * LANES :][: len(part.triangles)]
         words[:, 15] |= number << LABEL_BITS
-        words[:, 19] = np.array([numbers[material] for material in part.materials])[words[:, 19]]
+        words[:, 19] += len(materials)
+        materials += part.materials
         records[number, :6] = part.tree.box
         records.view(np.int32)[number, 6:] = part.tree.root + 2 * first[part.tree.root & 1], part.closed
         first += len(part.tree.nodes), len(part.leaves)
@@ -133,6 +134,8 @@ def join_parts(parts: Sequence[Part], chain_of: Chains = mipmap_chain) -> dict[s
 
 
 def _stacked(arrays: list[np.ndarray]) -> np.ndarray:
+    if len(arrays) == 1:  # A scene is large, and joining one part changes none of its numbers.
+        return arrays[0]
     return np.concatenate(arrays, out=aligned((sum(map(len, arrays)), *arrays[0].shape[1:]), np.float32))
 
 

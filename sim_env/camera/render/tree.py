@@ -1,16 +1,19 @@
 """Triangles in leaves of sixteen, under nodes of sixteen boxes."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 
-from ..simd import LANES
+from ..simd import LANES, aligned
 
 # A node is rows of lanes: its children's centres (3), half sides (3) and codes. A code is twice the child's
 # number, plus one if it is a leaf. An empty lane has negative sides.
 NODE_ROWS = 7
 # Walls and floors get trees of their own: they would swell the boxes of small things, and hide the most.
 _SIZE_CLASSES_M = (1.5, 0.3)
+# More points than this are split first, so that the work on each side stays in the processor's cache.
+_CACHED_POINTS = 1 << 16
 
 
 class Tree(NamedTuple):
@@ -22,15 +25,19 @@ class Tree(NamedTuple):
 
 def build_tree(low: np.ndarray, high: np.ndarray) -> Tree:
     """The tree over triangles with these bounds, `(F, 3)` each."""
-    classes = _size_classes((high - low).max(axis=1))
+    classes = _size_classes(functools.reduce(np.maximum, (high - low).T))
     centres = low + high
     nodes: list[np.ndarray] = []
     orders, roots, leaves = [], [], 0
     for members in classes:
-        order = members[_spatial_order(centres[members])]
+        order = members[_spatial_order(centres.take(members, axis=0))]
         starts = np.arange(0, len(order), LANES)
         codes = 2 * (leaves + np.arange(len(starts))) + 1
-        level = np.minimum.reduceat(low[order], starts), np.maximum.reduceat(high[order], starts), codes
+        level = (
+            np.minimum.reduceat(low.take(order, axis=0), starts),
+            np.maximum.reduceat(high.take(order, axis=0), starts),
+            codes,
+        )
         while len(level[2]) > LANES // len(classes):
             level = _parents(*level, nodes)
         orders.append(np.append(order, np.full(-len(order) % LANES, -1)))
@@ -39,7 +46,9 @@ def build_tree(low: np.ndarray, high: np.ndarray) -> Tree:
     lows, highs, codes = (np.concatenate(column) for column in zip(*roots, strict=True))
     if len(codes) > 1:
         lows, highs, codes = _parents(lows, highs, codes, nodes)
-    all_nodes = np.concatenate([np.empty((0, NODE_ROWS, LANES), np.float32), *nodes])
+    all_nodes = aligned((sum(map(len, nodes)), NODE_ROWS, LANES), np.float32)
+    if nodes:
+        np.concatenate(nodes, out=all_nodes)
     return Tree(np.concatenate(orders), all_nodes, int(codes[0]), _boxes(lows, highs)[0])
 
 
@@ -57,17 +66,18 @@ def _spatial_order(points: np.ndarray) -> np.ndarray:
     if len(points) <= LANES:
         return np.arange(len(points))
     whole = 1 << (len(points).bit_length() - 1)
-    order = np.arange(len(points))
-    if whole < len(points):
-        order = np.argpartition(points[:, np.ptp(points, axis=0).argmax()], whole)
-        order[whole:] = order[whole:][_spatial_order(points[order[whole:]])]
-    axes, size = np.ascontiguousarray(points[order[:whole]].T), whole
+    if whole < len(points) or whole > _CACHED_POINTS:
+        split = whole if whole < len(points) else whole // 2
+        longest = np.ptp(points[:: 1 + len(points) // 4096], axis=0).argmax()
+        sides = np.split(np.argpartition(points[:, longest], split), [split])
+        return np.concatenate([side[_spatial_order(points.take(side, axis=0))] for side in sides])
+    axes, order, size = np.ascontiguousarray(points.T), np.arange(whole), whole
     while size > LANES:  # Every cell of one depth is halved at once.
         cells = axes.reshape(3, -1, size)
         longest = np.ptp(cells[:, :, :: max(1, size // 64)], axis=2).argmax(axis=0)
         halves = np.argpartition(cells[longest, np.arange(len(longest))], size // 2, axis=1)
         moves = (halves + np.arange(0, whole, size)[:, None]).ravel()
-        axes, order[:whole], size = axes.take(moves, axis=1), order[moves], size // 2
+        axes, order, size = axes.take(moves, axis=1), order[moves], size // 2
     return order
 
 

@@ -2,35 +2,22 @@
 
 import functools
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-import numba
 from llvmlite import ir
 from numba.core import types
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, register_model
 
-from spinspace.storage.cache import code_fingerprint
+from spinspace.jit import compiled
 
 from .memory import Memory
 from .value import BOOL, FLOAT, INT, LANES, Value, builder, constant, emitting
 
 # Kernels allocate nothing, so they can do without counting references to their arrays.
-_OPTIONS: dict[str, Any] = {
-    "error_model": "numpy",
-    "forceinline": True,
-    "no_cfunc_wrapper": True,
-    "_nrt": False,
-}
+kernel = compiled(error_model="numpy", forceinline=True, no_cfunc_wrapper=True, _nrt=False)
+
 _SCALARS = {FLOAT: types.float32, INT: types.int32, ir.IntType(64): types.int64, BOOL: types.boolean}
-
-
-def kernel(function: Callable[..., Any]) -> Any:
-    """Compile a function of the camera, and cache it on disk."""
-    # Numba notices edits only to a kernel's own file. The name, which its cache files take, covers the rest.
-    function.__qualname__ += f"_{code_fingerprint(Path(__file__).parents[1])[:8]}"
-    return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
 
 
 class Lanes(types.Type):
