@@ -31,6 +31,7 @@ def top_view(scene: "Scene", pixels: int = 400_000) -> tuple[np.ndarray, tuple[f
     seen = seen[np.diff(hits.cell[seen], append=-1) != 0]  # The highest of each column.
     image = np.full((shape[0] * shape[1], 3), 255.0)
     image[hits.cell[seen]] = colors_at(mesh, chosen[hits.face[seen]], hits.weights[seen])
+    is_covered = np.bincount(hits.cell[seen], minlength=len(image)).reshape(shape) > 0
     relief = np.zeros(len(image))
     relief[hits.cell[seen]] = hits.z[seen]
     # Edges are darkened where the height jumps, so that furniture shows on a floor of its own colour.
@@ -38,11 +39,12 @@ def top_view(scene: "Scene", pixels: int = 400_000) -> tuple[np.ndarray, tuple[f
     image = image.reshape(*shape, 3) * (1 - np.minimum(3 * edges, 0.4))[..., None]
     points = (mesh.vertices - np.append(low, 0)) / (step, step, 1)
     cut = shadow(points, mesh.faces[chosen], _CUT - 0.01, _CUT, shape)[..., 0] > 0
-    # Walls and cupboards are hollow. What the cut encloses is solid unless it has floor or a room's width.
-    regions, _ = ndimage.label(~cut)
-    is_open = ndimage.minimum_filter(~cut, 2 * int(_THICKEST / 2 / step) + 1, mode="constant", cval=True)
-    is_open |= scene.floor.is_free(low + step * (np.indices(shape)[::-1].transpose(1, 2, 0) + 0.5))
-    image[cut | (np.bincount(regions[is_open], minlength=regions.max() + 1) == 0)[regions]] = _WALL
+    # Walls and cupboards are hollow: what the cut parts from the floor is solid, unless it is wide.
+    regions, count = ndimage.label(~cut)
+    on_floor = scene.floor.is_free(low + step * (np.indices(shape)[::-1].transpose(1, 2, 0) + 0.5))
+    is_parted = (np.bincount(regions[on_floor], minlength=count + 1) == 0)[regions] & is_covered
+    is_wide = ndimage.grey_opening(is_parted & ~cut, 2 * int(_THICKEST / 2 / step) + 1)
+    image[cut | (is_parted & ~is_wide)] = _WALL
     (west, south), (east, north) = low.tolist(), (low + step * np.array(shape[::-1])).tolist()
     return image[::-1].astype(np.uint8), (west, east, south, north)
 

@@ -21,7 +21,7 @@ f32: Any = np.float32
 """Numba widens a `float32` that meets a plain number, which halves what a vector holds."""
 
 _OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INTERNAL = _OPTIONS | {"no_cpython_wrapper": True}
+_INTERNAL: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 _INLINED: dict[str, Any] = _INTERNAL | {"forceinline": True, "_nrt": False}
 
 _IMPORT = re.compile(r"^from (\.[\w.]*|(?:spinspace|scenes|sim_env)[\w.]*) import", re.MULTILINE)

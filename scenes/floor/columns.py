@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from spinspace.jit import compiled
 
 _MOST_HITS = 64  # For each column, on average. Past that the file is no building, and the rest is skipped.
 
@@ -18,7 +19,7 @@ class Hits(NamedTuple):
     xy: np.ndarray
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _pierce(points: np.ndarray, faces: np.ndarray, rows: int, columns: int, found: np.ndarray) -> int:
     count = 0
     for face in range(len(faces)):

@@ -4,10 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from spinspace.errors import InputError
 from spinspace.floor import FloorGrid
+from spinspace.jit import compiled
 from spinspace.pose import finite_array
 
 _BUCKETS = 4  # The front waits in buckets half a cell of distance wide, which spares a heap.
@@ -15,7 +15,7 @@ MAX_COST = 1000
 _UNSEEN = np.float32(1e30)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def _upwind(settled: np.ndarray, cell: int, stride: int) -> tuple[float, float]:
     """Along one axis, the slope at `cell` is `weight * (distance - base)`, to second order if possible."""
     if settled[cell + stride] < settled[cell - stride]:
@@ -26,14 +26,14 @@ def _upwind(settled: np.ndarray, cell: int, stride: int) -> tuple[float, float]:
     return near + 0.0, 1.0
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def _enqueue(front: np.ndarray, state: np.ndarray, cell: int, distance: float, level: int) -> None:
     bucket = min(max(int(2 * distance), level), level + _BUCKETS - 1) % _BUCKETS
     front[bucket, state[bucket]] = cell
     state[bucket] += 1
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _march(
     cost: np.ndarray, width: int, distances: np.ndarray, front: np.ndarray, state: np.ndarray, target: int
 ) -> None:
@@ -70,7 +70,7 @@ def _march(
     state[_BUCKETS] = level
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _nearest_free(free: np.ndarray, width: int, x: float, y: float) -> int:
     """The free cell under a point, or else the nearest one; -1 if there is none."""
     height = len(free) // width
@@ -88,7 +88,7 @@ def _nearest_free(free: np.ndarray, width: int, x: float, y: float) -> int:
     return best
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _distance_at(settled: np.ndarray, width: int, cell: int, x: float, y: float) -> float:
     """Bilinear between the centres of cells, and the way to `cell` added where the point is off the floor."""
     column, row = cell % width, cell // width
@@ -103,7 +103,7 @@ def _distance_at(settled: np.ndarray, width: int, cell: int, x: float, y: float)
     return here + abs(dx) * (a - here) + abs(dy) * (b - here) + abs(dx * dy) * twist
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _in_sight(free: np.ndarray, width: int, x: float, y: float, to_x: float, to_y: float) -> bool:
     """Whether every cell that the line enters is free; through a corner, both cells beside it too."""
     column, row = int(x), int(y)
@@ -123,7 +123,7 @@ def _in_sight(free: np.ndarray, width: int, x: float, y: float, to_x: float, to_
     return True
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _downhill(settled: np.ndarray, width: int, cell: int) -> int:
     """The neighbour towards which the distance falls fastest, without cutting a corner."""
     best, steepest = cell, 0.0
@@ -136,7 +136,7 @@ def _downhill(settled: np.ndarray, width: int, cell: int) -> int:
     return best
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _next_corner(
     free: np.ndarray, settled: np.ndarray, width: int, cell: int, x: float, y: float, reach: float
 ) -> int:

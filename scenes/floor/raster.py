@@ -3,12 +3,13 @@
 import math
 
 import numpy as np
-from numba import njit
+
+from spinspace.jit import compiled
 
 SUBCELLS = 255
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _clip(polygon: np.ndarray, count: int, axis: int, limit: float, side: float, out: np.ndarray) -> int:
     """Write the part of a convex polygon where `side * (point[axis] - limit) >= 0` to `out`."""
     kept = 0
@@ -26,7 +27,7 @@ def _clip(polygon: np.ndarray, count: int, axis: int, limit: float, side: float,
     return kept
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _span(polygon: np.ndarray, count: int, axis: int) -> tuple[float, float]:
     low, high = math.inf, -math.inf
     for i in range(count):
@@ -34,7 +35,7 @@ def _span(polygon: np.ndarray, count: int, axis: int) -> tuple[float, float]:
     return low, high
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _mark(points: np.ndarray, faces: np.ndarray, low: float, high: float, boxes: np.ndarray) -> None:
     rows, columns = boxes.shape[:2]
     slab, strip, scratch = np.empty((16, 3)), np.empty((16, 3)), np.empty((16, 3))
@@ -72,7 +73,7 @@ def shadow(
     return boxes
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _clear_around(
     boxes: np.ndarray, rows: np.ndarray, columns: np.ndarray, radius: float, fits: np.ndarray
 ) -> None:

@@ -59,7 +59,7 @@ def test_correct_photos_raise_no_alarm(tmp_path, kind, mast):
 @pytest.mark.parametrize(
     "mistakes",
     [{"degrees"}, {"clockwise"}, {"mirrored"}, {"degrees", "clockwise"}, {"clockwise", "mirrored"}],
-    ids=str,
+    ids=lambda names: "+".join(sorted(names)),
 )
 def test_a_mistake_names_its_option_and_the_option_fixes_it(tmp_path, mistakes):
     poses = survey("turning")
