@@ -2,7 +2,7 @@
 
 python scripts/fuzz.py --seconds 600 [NAME ...]
 
-Each reader gets that long. Inputs that break one are kept in the folder `--finds`.
+Each kind of file gets that much CPU time. Inputs that break one are kept in the folder `--finds`.
 """
 
 import argparse
@@ -105,8 +105,8 @@ def fuzz(name: str, target: Target, seconds: float, rng: random.Random, finds: P
         read()  # The clean input must work, and compiling is then out of the way.
         clean = {path: path.read_bytes() for path in files}
         places: set[str] = set()
-        tries, end = 0, time.monotonic() + seconds
-        while time.monotonic() < end:
+        tries, end = 0, time.process_time() + seconds
+        while time.process_time() < end:
             path, tries = rng.choice(files), tries + 1
             path.write_bytes(target.damage(clean[path], lambda data: mutate(data, rng), rng))
             if (fault := fault_of(read)) and (place := fault.split(": ")[0]) not in places:

@@ -18,7 +18,7 @@ import scenes
 import sim_env
 import spinspace
 from sim_env.data.generate import generate
-from spinspace.optics import Hyperbolic, mirror_named
+from spinspace.optics import Annulus, Hyperbolic, Spherical, mirror_named
 from spinspace.photos import read_photos
 
 Mutate = Callable[[bytes], bytes]
@@ -60,7 +60,7 @@ class Target(NamedTuple):
 def written(folder: Path, files: dict[str, str]) -> list[Path]:
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
+        (folder / name).write_text(text, encoding="utf-8")
     return [folder / name for name in files]
 
 
@@ -123,8 +123,11 @@ def small_map(folder: Path) -> Input:
 
 
 def optics(folder: Path) -> Input:
-    spinspace.Optics(32, 8, mirror=Hyperbolic()).save(path := folder / "optics.json")
-    return [path], lambda: spinspace.Optics.load(path).mask
+    mirrors = Spherical(size=(64, 64)), Annulus(size=(64, 64), centre=(32, 32), radii=(5, 30))
+    paths = [folder / f"{number}.json" for number in range(len(mirrors))]
+    for path, mirror in zip(paths, mirrors, strict=True):
+        spinspace.Optics(32, 8, mirror=mirror).save(path)
+    return paths, lambda: [spinspace.Optics.load(path).mask for path in paths]
 
 
 def rig(folder: Path) -> Input:
@@ -138,6 +141,8 @@ CALIBRATIONS = {
     "opencv.yaml": "%YAML:1.0\nimage_width: 640\nimage_height: 480\nxi: 0.9\ncamera_matrix: !!opencv-matrix\n"
     "  rows: 3\n  cols: 3\n  data: [200, 0, 320, 0, 200, 240, 0, 0, 1]\n"
     "distortion_coefficients: !!opencv-matrix\n  rows: 1\n  cols: 4\n  data: [-0.01, 0, 0, 0]\n",
+    "opencv.xml": '<?xml version="1.0"?><s><K><data>200 0 320 0 200 240 0 0 1</data></K>'
+    "<D>0 0 0 0</D><xi>0.9</xi></s>",
     "kalibr.yaml": "cam0:\n  camera_model: omni\n  intrinsics: [0.9, 200, 200, 320, 240]\n"
     "  distortion_model: radtan\n  distortion_coeffs: [-0.01, 0, 0, 0]\n  resolution: [640, 480]\n",
 }
@@ -158,7 +163,16 @@ def photos(name: str, header: str, row: str, folder: Path) -> Input:
 def dataset(folder: Path) -> Input:
     generate("lab", folder, frames=4, rig=sim_env.Rig(32, 8))
     files = [path for path in sorted(folder.rglob("*")) if path.suffix in (".json", ".parquet")]
-    return files, lambda: (list(data := sim_env.Dataset(folder)), data.poses)
+
+    def contents() -> list[bytes]:
+        return [np.asarray(value).tobytes() for frame in sim_env.Dataset(folder) for value in frame.values()]
+
+    truth = contents()
+
+    def read() -> None:
+        assert contents() == truth, "damage went unnoticed"
+
+    return files, read
 
 
 TARGETS = {
@@ -177,6 +191,9 @@ TARGETS = {
     "rig": Target(rig),
     "calibration": Target(calibration),
     "csv": Target(partial(photos, "poses.csv", "image,x,y,yaw\n", "{i}.png,0.{i},1.5,0.{i}\n")),
+    "sheet": Target(
+        partial(photos, "poses.csv", "Survey;;\n\nFile;X (cm);Y [m];Heading (°)\n", '"{i}";{i},5;-2;5{i}\n')
+    ),
     "tum": Target(partial(photos, "poses.tum", "# t x y z qx qy qz qw\n", "{i}.0 0.{i} 1 0 0 0 0 1\n")),
     "dataset": Target(dataset),
 }

@@ -1,7 +1,5 @@
 """Datasets: writing against bare rendering, two workers against one, memory, random reads and exports."""
 
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping
@@ -13,7 +11,8 @@ import scenes
 import sim_env
 from sim_env.data.export import FORMATS, export
 
-from .timing import main, one_core, print_ratio
+from .commands import spinspace
+from .timing import one_core, print_ratio
 
 FRAMES = 10_000
 ROUNDS = 5
@@ -33,14 +32,9 @@ def on_the_clock(contenders: Mapping[str, Callable[[Path], object]], rounds: int
 
 def command(folder: Path, frames: int, workers: int = 1) -> float:
     """Run `spinspace dataset` as a user would, and return its peak memory in megabytes."""
-    options = ["dataset", "lab", "--frames", str(frames), "--workers", str(workers), "--out", str(folder)]
-    # A child's own high-water mark, unlike what `wait4` reports, does not start from its parent's.
-    program = (
-        "import sys, sim_env.commands as c; c.main(sys.argv[1:]); print(open('/proc/self/status').read())"
-    )
-    status = subprocess.run([sys.executable, "-c", program, *options], capture_output=True, text=True).stdout
+    megabytes = spinspace("dataset", "lab", "--frames", frames, "--workers", workers, "--out", folder)[1]
     assert len(sim_env.Dataset(folder)) == frames
-    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+    return megabytes
 
 
 def writing(source: str | Path) -> None:
@@ -92,7 +86,3 @@ def run(data: Path) -> None:
                 {name: lambda out, name=name: export(small, name, out / "a", split="test")}, 1
             )
             print(f"Export of {count:,} frames as {name}: {count / times[name][0]:,.0f} a second")
-
-
-if __name__ == "__main__":
-    main(run)

@@ -18,7 +18,7 @@ from spinspace.baselines import ShiftMatching
 from spinspace.panorama import grey
 from spinspace.pose import between
 
-from .timing import Work, cycling, duration, interleave, main, print_ratio
+from .timing import Work, cycling, duration, interleave, print_ratio
 
 
 def eigenspace() -> None:
@@ -126,7 +126,3 @@ def run(data: Path) -> None:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         small, large = pool.map(large_map, (5_000, 50_000))
     print(f"Ten times the places: {large[0] / small[0]:.1f}x the time, {large[1] / small[1]:.1f}x the memory")
-
-
-if __name__ == "__main__":
-    main(run)

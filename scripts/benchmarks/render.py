@@ -19,7 +19,7 @@ from sim_env.camera.render.model import join_parts, pack_part
 from sim_env.camera.rig import REAL_SENSOR
 
 from . import render_peers
-from .timing import Work, cycling, duration, interleave, main, one_core, print_ratio
+from .timing import Work, cycling, duration, interleave, one_core, print_ratio
 
 ROOMS = (
     "polycam/poly.glb",
@@ -165,7 +165,3 @@ def run(data: Path) -> None:
     among_people(lab)
     attached(lab)
     on_all_cores(lab)
-
-
-if __name__ == "__main__":
-    main(run)

@@ -1,7 +1,4 @@
-"""The environment's speed beside Miniworld's, its start-up and memory, and where a step's time goes.
-
-It needs `pip install miniworld psutil`, and Mesa's EGL and GLU libraries for Miniworld.
-"""
+"""The environment's speed beside Miniworld's, its start-up and memory, and where a step's time goes."""
 
 import multiprocessing
 import subprocess
@@ -23,7 +20,7 @@ from sim_env.env.belief import START_SPREAD
 from sim_env.world.robot import Robot
 from sim_env.world.world import World
 
-from .timing import Work, cycling, duration, interleave, main, one_core, print_ratio
+from .timing import Work, cycling, duration, interleave, one_core, print_ratio
 
 ID = "sim_env:SpinNav-v0"
 START_UP = f"""
@@ -188,7 +185,3 @@ def run(data: Path) -> None:
     shares()
     start_up()
     workers()
-
-
-if __name__ == "__main__":
-    main(run)

@@ -1,12 +1,10 @@
 """What every benchmark shares: contenders timed in turns on one core, and ratios with their spread."""
 
-import argparse
 import itertools
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -79,10 +77,3 @@ def print_ratio(
         line += f"; target at most {at_most:g}x: {'met' if ratio <= at_most else 'MISSED'}"
     print(line, flush=True)
     return ratio
-
-
-def main(run: Callable[[Path], None]) -> None:
-    """Run one benchmark by itself: `python -m scripts.benchmarks.NAME --data FOLDER`."""
-    parser = argparse.ArgumentParser(description=run.__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="the folder that holds meshes/ and photos/")
-    run(parser.parse_args().data)

@@ -1,18 +1,21 @@
-"""How often the check of photos against their poses cries wolf, and how often it names the right option."""
+"""How often the check of photos against their poses cries wolf, and how often it names the right option.
+
+python scripts/measure_photo_checks.py --data FOLDER
+"""
 
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+import typer
 
 import scenes
 import sim_env
 from spinspace.errors import InputError
 from spinspace.photos.consistency import Reading, check_consistency
-
-from .timing import main
 
 BUILT_IN = ("lab", "hall", "apartment:3", "office:2")
 MESHES = ("polycam/poly.glb", "vr_gallery/vr-gallery.glb", "inria_stl/INRIA_MUSIS.stl")
@@ -45,7 +48,7 @@ def verdict(images: np.ndarray, poses: np.ndarray, mistake: str | None) -> str:
     return ""
 
 
-def run(data: Path) -> None:
+def main(data: Annotated[Path, typer.Option()]) -> None:
     """Check correct and spoiled surveys of several scenes, half of them with a bright mast in view."""
     counts: dict[str, Counter[str]] = {}
     for source in (*BUILT_IN, *(data / "meshes" / mesh for mesh in MESHES)):
@@ -64,4 +67,4 @@ def run(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(run)
+    typer.run(main)
