@@ -58,6 +58,13 @@ def _entry(sight: Any, top: Value) -> tuple[Value, Value, tuple[Value, ...]]:
     return code, nearness, _unpacked(*patch)
 
 
+@vectorised
+def _prefetch_leaf(sight: Any, layer: Any, top: Value) -> None:
+    first = (stacked(sight, top)[0] >> 1) * (LEAF_ROWS * LANES)
+    for row in range(LEAF_ROWS):
+        layer.leaves.prefetch(first + row * LANES)
+
+
 def _wrapped(sight: Any, column: Value) -> Value:
     return where(column < sight.sizes[TILE_COLUMNS], column, column - sight.sizes[TILE_COLUMNS])
 
@@ -75,7 +82,10 @@ def _shows_in_tile(sight: Any, nearness: Value, patch: tuple[Value, ...], column
 
 @vectorised
 def _set_up(sight: Any, layer: Any, part: Value, leaf: Value, backs: Value) -> tuple[Value, ...]:
-    """Put a leaf in the scratch. Return the lanes to draw, those that are cut-outs, and the simple ones."""
+    """Put a leaf in the scratch. Return the lanes of its large triangles and its cut-outs, and the small ones.
+
+    A small triangle lies within 2 x 2 tiles. Its lane's bit is repeated for each of those that it reaches.
+    """
     *words, factor = layer.leaves.rows(leaf * LEAF_ROWS, LEAF_ROWS)
     rotation, eye = read_frame(layer.frames, part * FRAME_WORDS)
     a, b, c = (rotation(corner - eye) for corner in Vector.several(words))
@@ -85,8 +95,11 @@ def _set_up(sight: Any, layer: Any, part: Value, leaf: Value, backs: Value) -> t
     for row, lanes in enumerate(rows):
         sight.scratch.store(row * LANES, lanes)
     left, right, top, bottom = (side >> 2 for side in _unpacked(*rows[_PATCH_ROW:]))
-    simple = left.equals(right) & top.equals(bottom) & (factor > 0) & (sight.sizes[SAMPLES_USED] > 1)
-    return (shows & patch.sampled & (front | backs)).bits(), (factor < 0).bits(), simple.bits()
+    drawn = shows & patch.sampled & (front | backs)
+    small = drawn & (right - left < 2) & (bottom - top < 2) & (factor > 0) & (sight.sizes[SAMPLES_USED] > 1)
+    wide, tall = small & (right > left), small & (bottom > top)
+    tiles = sum(lanes.bits() << (LANES * n) for n, lanes in enumerate((small, wide, tall, wide & tall)))
+    return (drawn & ~small).bits(), (factor < 0).bits(), tiles
 
 
 @vectorised
@@ -166,14 +179,14 @@ def _hidden(sight: Any, nearness: float, patch: tuple[int, int, int, int]) -> bo
 
 @kernel
 def _draw_leaf(sight: Any, layer: Any, number: int, part: int, leaf: int, backs: bool) -> None:
-    lanes, cut_outs, simple = _set_up(sight, layer, part, leaf, backs)
+    lanes, cut_outs, tiles = _set_up(sight, layer, part, leaf, backs)
     first_hit = (number << LAYER_SHIFT) + leaf * LANES
-    simple, lanes = lanes & simple, lanes & ~simple
-    while simple:  # Most triangles of a scan lie in one tile, and are spared the branches below.
-        lane = lowest_bit(simple)
-        simple &= simple - 1
-        planes, (left, _, top, _) = _triangle(sight, lane)
-        _fill_samples(sight, _in_column(sight, planes, left >> 2), top >> 2, first_hit + lane)
+    while tiles:  # Most triangles of a scan are small. One flat loop spares them mispredicted branches.
+        bit = lowest_bit(tiles)
+        tiles &= tiles - 1
+        planes, (left, _, top, _) = _triangle(sight, bit & 15)
+        strip = _in_column(sight, planes, (left >> 2) + (bit >> 4 & 1))
+        _fill_samples(sight, strip, (top >> 2) + (bit >> 5), first_hit + (bit & 15))
     antialiased = sight.sizes[SAMPLES_USED] > 1
     while lanes:
         lane = lowest_bit(lanes)
@@ -207,6 +220,7 @@ def _draw_part(sight: Any, layer: Any, number: int, part: int, bottom: int) -> N
         while code < 0 and top > bottom:
             top -= 1
             child, nearness, patch = _entry(sight, top)
+            _prefetch_leaf(sight, layer, top - 1)
             if not _hidden(sight, nearness, patch):
                 code = child
 

@@ -126,6 +126,10 @@ def _fetch(sight: Any, layer: Any, first: Value, count: Value) -> tuple[Value, A
     codes, triangles = (
         where(listed, sight.scratch.load(first + start).as_int(), 0) for start in (_CODES, _TRIANGLES)
     )
+    for lane in range(LANES):  # A scan's records do not fit in the processor's cache.
+        later = sight.scratch[first + (_TRIANGLES + LANES + lane)].as_int() * TRIANGLE_WORDS
+        layer.triangles.prefetch(later)
+        layer.triangles.prefetch(later + (TRIANGLE_WORDS - 1))
     words = layer.triangles.gather(triangles * TRIANGLE_WORDS, TRIANGLE_WORDS)
     material = layer.materials.gather(words[19].as_int() * 4, 4)
     return codes, tuple(Vector.several(words[:9])), tuple(words[9:19]), tuple(material)

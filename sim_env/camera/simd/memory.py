@@ -73,6 +73,13 @@ class Memory:
             quad = shuffle(rows[lane % 4], rows[lane % 4], range(first, first + 4))
             self._write(start, builder().fadd(quad, self._read(start, 4)) if add else quad)
 
+    def prefetch(self, index: Any) -> None:
+        """Start to bring an element's cache line near. Here alone, any index is harmless."""
+        address = self._at(index, ir.IntType(8))
+        signature = ir.FunctionType(ir.VoidType(), [address.type, INT, INT, INT])
+        function = cgutils.get_or_insert_function(builder().module, signature, "llvm.prefetch.p0")
+        builder().call(function, [address, INT(0), INT(3), INT(1)])
+
     def _at(self, index: Any, kind: ir.Type) -> ir.Value:
         address = builder().gep(self.pointer, [constant(index).code], source_etype=self.element)
         return builder().bitcast(address, kind.as_pointer())
