@@ -42,12 +42,14 @@ from .sight import (
     TOP,
     WIDTH,
 )
-from .textures import LIT, bilinear, bordered, channels, mipmap_level, texture_colour
+from .textures import LIT, bilinear, bordered, channels, corner_before, find_texels, mipmap_level
 
 # The scratch holds a tile's fragments, one row for each sample, and then a list of fragments. Both come as
 # codes (a pixel, above one bit for each sample covered) and as triangles.
 _TILE_CODES, _TILE_TRIANGLES, _CODES, _TRIANGLES = 0, 128, 256, 1280
 _BATCH = 512
+# After them wait groups of textured fragments, as rows of lanes, while their texels come from memory.
+_WAITING, _WAITING_ROWS = 2304 // LANES, 9
 UNIT_GAIN = 128
 # Taylor series in the square of an angle, exact in `float32` up to a quarter turn.
 _COSINE, _SINE = ([(-1) ** n / math.factorial(2 * n + odd) for n in range(7)] for odd in range(2))
@@ -217,13 +219,28 @@ def _has_texture(material: Any) -> Value:
 
 
 @vectorised
-def _textured(layer: Any, surface: Surface, record: Any, material: Any, colour: Vector) -> Vector:
+def _order_texels(
+    sight: Any, layer: Any, group: Value, surface: Surface, record: Any, material: Any, fragments: Any
+) -> None:
     def change(weights: tuple[Value, ...]) -> list[Value]:
         return [fma(weights[0], record[2 + axis], weights[1] * record[4 + axis]) for axis in range(2)]
 
     level = mipmap_level(layer, material, change(surface.across), change(surface.down))
     uv = [start + step for start, step in zip(record[:2], change(surface.weights), strict=True)]
-    return (colour * (1 / 255)).times(texture_colour(layer, level, material[1], uv))
+    first = (group * _WAITING_ROWS + _WAITING) * LANES
+    for row, lanes in enumerate((*find_texels(level, material[1], uv), *fragments)):
+        sight.scratch.store(first + row * LANES, lanes.as_float())
+    for lane in range(2 * LANES):
+        layer.texels.prefetch(sight.scratch[first + lane].as_int())
+
+
+@vectorised
+def _textured(sight: Any, layer: Any, group: Value) -> tuple[Value, ...]:
+    upper, lower, right, down, codes, marks, *colour = sight.scratch.rows(
+        group * _WAITING_ROWS + _WAITING, _WAITING_ROWS
+    )
+    quad = layer.texels.gather(upper.as_int(), 2) + layer.texels.gather(lower.as_int(), 2)
+    return codes.as_int(), marks, *(Vector(*colour) * (1 / 255)).times(bilinear(quad, right, down))
 
 
 @vectorised
@@ -236,25 +253,30 @@ def _lit(light: Any, surface: Surface, colour: Vector) -> Vector:
         )
         for axis in range(2)
     )
-    stride = numbers[3].to_int() + 1
-    gain = bilinear(lambda column, row: light.texels.gather((row * stride + column) * 4, 4), x, y)
+    column, row, right, down = corner_before(x, y)
+    gain = bilinear(light.texels.gather((row * (numbers[3].to_int() + 1) + column) * 4, 4), right, down)
     return (colour * (1 / UNIT_GAIN)).times(gain)
 
 
 @vectorised
-def _accumulate(sight: Any, codes: Value, surface: Surface, record: Any, colour: Vector) -> None:
+def _fragments(sight: Any, codes: Value, surface: Surface, record: Any, colour: Vector) -> tuple[Value, ...]:
+    """Their codes, the range and label of those at a pixel's centre, and their shares of its colour."""
     share = _coverage(codes)[0] * (1 / sight.sizes[SAMPLES_USED].to_float())
     labels = (1 << LABEL_BITS) - 1
     mark = (surface.range.clip(1e-9, 1e30).as_int() & ~labels) | (record[6].as_int() & labels)
-    words = (
-        *(channel.clip(0.0, 1e4) * share for channel in colour),
-        where((codes & 1) > 0, mark, 0).as_float(),
-    )
-    sight.image.scatter((codes >> SAMPLES) * 4, words, add=True)
+    shares = (channel.clip(0.0, 1e4) * share for channel in colour)
+    return codes, where((codes & 1) > 0, mark, 0).as_float(), *shares
+
+
+@vectorised
+def _accumulate(sight: Any, fragments: tuple[Value, ...]) -> None:
+    codes, marks, *colour = fragments
+    sight.image.scatter((codes >> SAMPLES) * 4, (*colour, marks), add=True)
 
 
 @kernel
 def _shade_list(sight: Any, layer: Any, moving: bool, light: Light, view: Any, count: int) -> None:
+    waiting = 0
     for first in range(0, count, LANES):
         codes, triangle, record, material = _fetch(sight, layer, first, count)
         if moving:
@@ -264,9 +286,14 @@ def _shade_list(sight: Any, layer: Any, moving: bool, light: Light, view: Any, c
         colour = _plain_colour(surface, record, material)
         if len(light.texels):
             colour = _lit(light, surface, colour)
+        fragments = _fragments(sight, codes, surface, record, colour)
         if _has_texture(material):
-            colour = _textured(layer, surface, record, material, colour)
-        _accumulate(sight, codes, surface, record, colour)
+            _order_texels(sight, layer, waiting, surface, record, material, fragments)
+            waiting += 1
+        else:
+            _accumulate(sight, fragments)
+    for group in range(waiting):
+        _accumulate(sight, _textured(sight, layer, group))
 
 
 @kernel

@@ -51,7 +51,7 @@ class Sight(NamedTuple):
 def _buffers(sizes: np.ndarray) -> dict[str, np.ndarray]:
     return {
         "tiles": aligned((int(sizes[TILE_COLUMNS] * sizes[TILES_TALL]), TILE_ROWS, LANES), np.float32),
-        "scratch": aligned((4096,), np.float32),
+        "scratch": aligned((8192,), np.float32),
         "image": aligned((int(sizes[HEIGHT]), int(sizes[WIDTH]), 4), np.float32),
     }
 

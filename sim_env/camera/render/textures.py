@@ -95,15 +95,19 @@ def _mipmaps(texture: np.ndarray) -> list[np.ndarray]:
     return [texture, *map(np.dstack, zip(*planes, strict=True))]
 
 
-def bilinear(quad: Callable[[Value, Value], list[Value]], x: Value, y: Value) -> Vector:
-    """The colour at `(x, y)`, counted in texels from the corner inside an image's border.
+def corner_before(x: Value, y: Value) -> tuple[Value, Value, Value, Value]:
+    """The first of the four texels around `(x, y)`, and how far past it that is, across and down.
 
-    `quad(column, row)` gives the two texels from there on, and the two below them.
+    `(x, y)` counts texels from the corner inside an image's border, and the result counts the border too.
     """
     x, y = x + 0.5, y + 0.5
     column, row = x.to_int(), y.to_int()
-    right, down = x - column, y - row
-    a, b, c, d = map(channels, quad(column, row))
+    return column, row, x - column, y - row
+
+
+def bilinear(quad: Sequence[Value], right: Value, down: Value) -> Vector:
+    """The colour between two texels and the two below them."""
+    a, b, c, d = map(channels, quad)
     top, bottom = a.along(b - a, right), c.along(d - c, right)
     return top.along(bottom - top, down)
 
@@ -135,15 +139,13 @@ def mipmap_level(layer: Any, material: Sequence[Value], across: Any, down: Any) 
     return layer.levels.gather((first + level.to_int()) * 4, 4)
 
 
-def texture_colour(layer: Any, level: Sequence[Value], flags: Value, uv: Sequence[Value]) -> Vector:
+def find_texels(level: Sequence[Value], flags: Value, uv: Sequence[Value]) -> tuple[Value, ...]:
+    """Where the upper and the lower pair of texels start, and the weights for `bilinear`."""
     start, stride, columns, rows = level
-
-    def quad(column: Value, row: Value) -> list[Value]:
-        first = row * stride + column + start
-        return layer.texels.gather(first, 2) + layer.texels.gather(first + stride, 2)
-
     u, v = _wrapped(uv, flags)
-    return bilinear(quad, u * columns, v * rows)
+    column, row, right, down = corner_before(u * columns, v * rows)
+    upper = row * stride + column + start
+    return upper, upper + stride, right, down
 
 
 def opaque(layer: Any, material: Sequence[Value], uv: Sequence[Value]) -> Value:
