@@ -89,15 +89,16 @@ class Eigenspace:
         lead = array.ndim - len(self.shape)
         if array.shape[max(lead, 0) :] != self.shape:
             raise InputError(f"images must have shape {self.shape}, not {array.shape}")
-        basis, ranks = self._by_frequency
+        conjugates, ranks = self._by_frequency
         rows = _as_rows(array.reshape(-1, *self.shape)) - self.row_means[:, None]
-        products = _spectra(rows).transpose(0, 2, 1) @ basis.conj()
+        products = _spectra(rows).transpose(0, 2, 1) @ conjugates
         return products[self.frequencies, :, ranks].T.reshape(*array.shape[:lead], len(self))
 
     def reconstruct(self, coefficients: ArrayLike) -> np.ndarray:
         """Images `(..., *shape)` from coefficients `(..., n)`."""
         array = np.asarray(coefficients)
-        basis, ranks = self._by_frequency
+        conjugates, ranks = self._by_frequency
+        basis = conjugates.conj()
         padded = np.zeros((len(basis), basis.shape[2], int(np.prod(array.shape[:-1]))), basis.dtype)
         padded[self.frequencies, ranks] = array.reshape(padded.shape[2], len(self)).T
         rows = np.fft.irfft((basis @ padded).T, self.shape[1], norm="ortho") + self.row_means[:, None]
@@ -109,7 +110,7 @@ class Eigenspace:
 
     @cached_property
     def _by_frequency(self) -> tuple[np.ndarray, np.ndarray]:
-        """The profiles as `(frequency, R, rank)`, padded with zeros, and each eigenimage's rank there."""
+        """The profiles' conjugates as `(frequency, R, rank)`, padded with zeros, and the rank of each."""
         order = np.argsort(self.frequencies, kind="stable")
         ranks = np.empty(len(self), np.int64)
         ranks[order] = np.arange(len(self)) - np.searchsorted(
@@ -117,7 +118,7 @@ class Eigenspace:
         )
         size = (self.shape[1] // 2 + 1, len(self.row_means), ranks.max(initial=0) + 1)
         basis = np.zeros(size, self.profiles.dtype)
-        basis[self.frequencies, :, ranks] = self.profiles
+        basis[self.frequencies, :, ranks] = self.profiles.conj()
         return basis, ranks
 
     def _as_images(self, rows: np.ndarray) -> np.ndarray:

@@ -23,8 +23,10 @@ class FloorGrid:
     def __post_init__(self) -> None:
         if not isinstance(self.free, np.ndarray) or self.free.ndim != 2 or self.free.dtype != bool:
             raise InputError("a floor grid's cells must be a two-dimensional array of bool")
-        if not (np.isfinite([*self.origin, self.resolution]).all() and self.resolution > 0):
-            raise InputError("a floor grid needs a finite origin and a positive resolution")
+        if not self.free.size:
+            raise InputError("a floor grid has no cells")
+        if not (all(abs(value) <= 1e9 for value in self.origin) and 1e-3 <= self.resolution <= 1e3):
+            raise InputError("a floor grid needs an origin within 1e9 m, and a resolution from 1 mm to 1 km")
 
     @property
     def extent(self) -> tuple[float, float, float, float]:

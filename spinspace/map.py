@@ -33,6 +33,8 @@ from .surface.survey import Survey, check_poses
 
 __all__ = ["Map", "is_map"]
 
+_IMAGES_A_JOB = 16
+
 
 class Map:
     """An eigenspace of spinning images, with a pose surface between the surveyed places."""
@@ -100,12 +102,13 @@ class Map:
         """`locate` for each image, on all cores, with the same results."""
         frames = images if isinstance(images, Sequence | np.ndarray) else list(images)
         covers = _masks_for(len(frames), masks) or [None] * len(frames)
-        first = (
-            [self.locate(frames[0], covers[0], method=method)] if len(frames) else []
-        )  # builds what is lazy
-        return first + on_all_cores(
-            lambda n: self.locate(frames[n], covers[n], method=method), range(1, len(frames))
-        )
+
+        def locate_from(start: int, count: int = _IMAGES_A_JOB) -> list[Estimate]:
+            share = range(start, min(start + count, len(frames)))
+            return [self.locate(frames[n], covers[n], method=method) for n in share]
+
+        first = locate_from(0, 1)  # This builds whatever is lazy, once.
+        return [*first, *chain.from_iterable(on_all_cores(locate_from, range(1, len(frames), _IMAGES_A_JOB)))]
 
     def reconstruct(self, pose: ArrayLike) -> np.ndarray:
         """The panorama that the map expects at a pose."""

@@ -29,12 +29,33 @@ class ColumnCode:
         axes = (vectors * (values + 0.002) ** -0.3)[:, -COLUMN_LENGTH:]
         mean = samples.mean(axis=0)
         usual = np.median((((samples - mean) @ axes) ** 2).sum(axis=1))
-        return cls(mean, (axes / math.sqrt(usual + 1e-3)).astype(np.float32), float(in_colour))
+        return cls(mean, (axes / math.sqrt(usual + 1e-3)).astype(np.float32, order="C"), float(in_colour))
 
     def describe(self, images: np.ndarray) -> np.ndarray:
-        """`(n, rows, columns, 3)` as `(n, columns, COLUMN_LENGTH)`. All but plain ones near length 1."""
-        described = _features(images, self.mean, f32(self.colour_weight)) @ self.axes
-        return described / np.sqrt(np.einsum("nci,nci->nc", described, described) + f32(0.05))[..., None]
+        """`(n, rows, columns, 3)` as `(n, COLUMN_LENGTH, columns)`. All but plain ones near length 1."""
+        return _along_axes(_features(images, self.mean, f32(self.colour_weight)), self.axes)
+
+
+@kernel
+def _along_axes(features: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    count, columns, length = features.shape
+    described, line = (
+        np.empty((count, COLUMN_LENGTH, columns), np.float32),
+        np.empty(COLUMN_LENGTH, np.float32),
+    )
+    for n in range(count):
+        for column in range(columns):
+            line[:] = 0
+            for feature in range(length):
+                value = features[n, column, feature]
+                for i in range(len(line)):
+                    line[i] += value * axes[feature, i]
+            energy = f32(0.05)
+            for i in range(COLUMN_LENGTH):
+                energy += line[i] * line[i]
+            for i in range(COLUMN_LENGTH):
+                described[n, i, column] = line[i] / np.sqrt(energy)
+    return described
 
 
 @kernel

@@ -6,13 +6,14 @@ length. So a covered column adds only bounded noise to a score, and brightness d
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from ..eigenspace import Eigenspace
 from ..floor import FloorGrid
-from ..jit import f32, inner, kernel, on_all_cores
+from ..jit import f32, helper, inner, kernel, on_all_cores
 from ..prior import Prior
 from ..surface.layers import Layers
 from ..surface.neighbours import lattice_near
@@ -27,6 +28,7 @@ _LEAST_REACH_M = 0.45  # A grid survey misses narrow passages.
 _LEARNING_NODES = 1500
 _LANES = 64  # nodes scored side by side
 _NODES_A_JOB = 8 * _LANES
+_BINS = 1024
 _UNIT = 127  # what 1 is in a byte
 _COEFFICIENT_UNIT = 400
 
@@ -39,7 +41,7 @@ class Index:
     space: Eigenspace
     xy: np.ndarray  # (N, 2)
     places: np.ndarray  # (N,) the surveyed place nearest each node
-    columns: np.ndarray  # (N, columns, COLUMN_LENGTH) int8
+    columns: np.ndarray  # (N, COLUMN_LENGTH, columns) int8
     coefficients: np.ndarray  # (N / _LANES, components, 2, _LANES) int8: weighted, and of unit length
 
     @classmethod
@@ -51,9 +53,9 @@ class Index:
         sample = np.linspace(0, len(xy) - 1, min(len(xy), _LEARNING_NODES)).astype(int)
         examples = synthesize(views, poses[sample], places[sample], SIDE)
         code = ColumnCode.fit(examples, in_colour)
-        space = Eigenspace.fit(code.describe(examples).swapaxes(1, 2), COMPONENTS)
+        space = Eigenspace.fit(code.describe(examples), COMPONENTS)
         blocks = math.ceil(len(xy) / _LANES)
-        columns = np.empty((len(xy), examples.shape[2], COLUMN_LENGTH), np.int8)
+        columns = np.empty((len(xy), COLUMN_LENGTH, examples.shape[2]), np.int8)
         index = cls(code, space, xy, places, columns, np.zeros((blocks, len(space), 2, _LANES), np.int8))
 
         def fill(start: int) -> None:
@@ -72,29 +74,37 @@ class Index:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Up to `count` distinct poses `(n, 3)`, best first, with their places and scores."""
         described = self.code.describe(shrunk(layers)[None])
-        width = described.shape[1]
+        width = described.shape[2]
         scores, spins = _scan(self.coefficients, self.space.frequencies, self._weighted(described)[0], width)
         scores, spins = scores[: 2 * len(self.xy)], spins[: 2 * len(self.xy)]
-        entries = np.arange(len(scores))
+        entries = self._all_entries
         if prior is not None:
             entries = prior.admits(np.column_stack([self.xy.repeat(2, axis=0), spins * (math.tau / width)]))
-        shortlist = 300 + int(8 * math.sqrt(len(entries)))
-        if shortlist < len(entries):
-            entries = entries[np.argpartition(scores[entries], -shortlist)[-shortlist:]]
-        robust = _rescore(self.columns, described[0], entries // 2, spins[entries])
-        order = np.argsort(-robust)
-        nodes, spins = entries[order] // 2, spins[entries[order]]
-        poses = np.column_stack([self.xy[nodes], spins * (math.tau / width)])
-        kept = _distinct(poses, count)
-        return poses[kept], self.places[nodes[kept]], robust[order[kept]]
+        poses, nodes, robust = _best(self.columns, self.xy, described[0], scores, spins, entries, count)
+        return poses, self.places[nodes], robust
+
+    @cached_property
+    def _all_entries(self) -> np.ndarray:
+        return np.arange(2 * len(self.xy))
 
     def _weighted(self, described: np.ndarray) -> np.ndarray:
         """Coefficients `(n, components, 2)` of unit length, with the weak components given more say."""
-        coefficients = self.space.project(described.swapaxes(1, 2)) * (self.space.eigenvalues + 1e-3) ** -0.25
-        coefficients /= np.linalg.norm(coefficients, axis=1, keepdims=True) + 1e-9
-        return (
-            np.ascontiguousarray(coefficients, np.complex64).view(np.float32).reshape(len(described), -1, 2)
-        )
+        return _balanced(np.ascontiguousarray(self.space.project(described)), self.space.eigenvalues)
+
+
+@kernel
+def _balanced(coefficients: np.ndarray, eigenvalues: np.ndarray) -> np.ndarray:
+    pairs = np.empty((len(coefficients), len(eigenvalues), 2), np.float32)
+    for n in range(len(pairs)):
+        energy = 1e-18
+        for k in range(len(eigenvalues)):
+            value = coefficients[n, k] * (1 / math.sqrt(math.sqrt(eigenvalues[k] + 1e-3)))
+            pairs[n, k, 0], pairs[n, k, 1] = value.real, value.imag
+            energy += value.real**2 + value.imag**2
+        for k in range(len(eigenvalues)):
+            for part in range(2):
+                pairs[n, k, part] *= 1 / math.sqrt(energy)
+    return pairs
 
 
 @kernel
@@ -164,32 +174,73 @@ def _keep_best(series: np.ndarray, sign: float, spin: int, best: np.ndarray, bes
 
 
 @kernel
-def _rescore(columns: np.ndarray, query: np.ndarray, nodes: np.ndarray, spins: np.ndarray) -> np.ndarray:
-    """The sum of the columns' likenesses, cubed: a few that match well outweigh many that half match."""
-    width = len(query)
-    scores = np.zeros(len(nodes), np.float32)
-    for n in range(len(nodes)):
+def _best(
+    columns: np.ndarray,
+    xy: np.ndarray,
+    query: np.ndarray,
+    scores: np.ndarray,
+    spins: np.ndarray,
+    entries: np.ndarray,
+    count: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Score the leading entries of a scan again. Return the best distinct poses, their nodes and scores."""
+    width = query.shape[1]
+    twice_round = np.empty((COLUMN_LENGTH, 2 * width), np.float32)
+    for i in range(COLUMN_LENGTH):
         for column in range(width):
-            seen = column + spins[n] - (width if column + spins[n] >= width else 0)
-            stored, given = columns[nodes[n], column], query[seen]
-            likeness = f32(0)
-            for i in range(len(given)):
-                likeness += f32(stored[i]) * given[i]
-            scores[n] += max(likeness * f32(1 / _UNIT), f32(0)) ** 3
-    return scores
+            twice_round[i, column] = twice_round[i, width + column] = query[i, column] * f32(1 / _UNIT)
+    shortlist = _leading(scores, entries, 300 + int(8 * math.sqrt(len(entries))))
+    rows = np.empty((4, len(shortlist)))
+    x, y, yaw, robust = rows[0], rows[1], rows[2], rows[3]
+    for n, entry in enumerate(shortlist):
+        x[n], y[n], yaw[n] = xy[entry // 2, 0], xy[entry // 2, 1], spins[entry] * (math.tau / width)
+        robust[n] = _rescore(columns[entry // 2], twice_round, spins[entry])
+    poses, nodes, kept = np.empty((count, 3)), np.empty(count, np.int64), np.empty(count)
+    for found in range(count):
+        best, top = -1, -1.0
+        for n in range(len(robust)):
+            if robust[n] > top:
+                best, top = n, robust[n]
+        if best < 0:
+            return poses[:found], nodes[:found], kept[:found]
+        best_x, best_y, best_yaw = x[best], y[best], yaw[best]
+        poses[found, 0], poses[found, 1], poses[found, 2] = best_x, best_y, best_yaw
+        nodes[found], kept[found] = shortlist[best] // 2, top
+        for n in range(len(robust)):  # Fitting would merge poses this near.
+            is_near = (x[n] - best_x) ** 2 + (y[n] - best_y) ** 2 <= 0.3**2
+            is_parallel = abs(abs(yaw[n] - best_yaw) - math.pi) >= math.pi - 0.25
+            robust[n] = -1 if is_near & is_parallel else robust[n]
+    return poses, nodes, kept
 
 
-@kernel
-def _distinct(poses: np.ndarray, count: int) -> np.ndarray:
-    """The first `count` poses that are not so near an earlier one that fitting would merge them."""
-    kept, found = np.empty(count, np.int64), 0
-    for n in range(len(poses)):
-        fresh = found < count
-        for other in kept[:found]:
-            apart = (poses[n, 0] - poses[other, 0]) ** 2 + (poses[n, 1] - poses[other, 1]) ** 2
-            turned = abs(poses[n, 2] - poses[other, 2])
-            fresh = fresh and (apart > 0.3**2 or 0.25 < turned < math.tau - 0.25)
-        if fresh:
-            kept[found] = n
-            found += 1
-    return kept[:found]
+@helper
+def _leading(scores: np.ndarray, entries: np.ndarray, count: int) -> np.ndarray:
+    """The `count` entries that score highest, to a thousandth of the range. A histogram spares sorting."""
+    low = high = scores[entries[0]]
+    for entry in entries:
+        low, high = min(low, scores[entry]), max(high, scores[entry])
+    bins, sizes = np.empty(len(entries), np.uint16), np.zeros(_BINS, np.int64)
+    for n, entry in enumerate(entries):
+        bins[n] = min(np.uint32((high - scores[entry]) * f32(_BINS / (high - low + 1e-9))), _BINS - 1)
+        sizes[bins[n]] += 1
+    last, room = 0, count
+    while last < _BINS - 1 and sizes[last] < room:
+        last, room = last + 1, room - sizes[last]
+    chosen, found = np.empty(count, np.int64), 0
+    for n, entry in enumerate(entries):
+        if bins[n] < last or (bins[n] == last and room > 0):
+            chosen[found], found, room = entry, found + 1, room - (bins[n] == last)
+    return chosen[:found]
+
+
+@inner
+def _rescore(node: np.ndarray, twice_round: np.ndarray, spin: int) -> float:
+    """The sum of the columns' likenesses, cubed: a few that match well outweigh many that half match."""
+    score = f32(0)
+    for column in range(node.shape[1]):
+        likeness = f32(0)
+        for i in range(COLUMN_LENGTH):
+            likeness += f32(node[i, column]) * twice_round[i, np.uint64(column + spin)]
+        likeness = max(likeness, f32(0))
+        score += likeness * likeness * likeness
+    return score

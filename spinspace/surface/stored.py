@@ -78,7 +78,10 @@ def check_survey(survey: Survey) -> None:
         "regions": np.array_equal(np.sort(places), np.arange(count))
         and all(len(region.places) <= MAX_REGION_PLACES for region in survey.regions),
         "eigenspaces": all(
-            len(coded.frequencies) <= pixels and coded.row_means.shape == (height,)
+            len(coded.frequencies) <= pixels
+            and coded.row_means.shape == (height,)
+            and (abs(coded.row_means) < 256).all()
+            and 0 < coded.step[0] < 256
             for region in survey.regions
             for coded in (region.brightness, region.colour)
         ),

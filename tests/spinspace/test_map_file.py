@@ -7,6 +7,7 @@ import pytest
 
 from spinspace import FloorGrid, InputError, Map, Optics
 from spinspace.storage import map_file
+from spinspace.storage.cache import Bundle
 
 
 @pytest.fixture
@@ -57,6 +58,30 @@ def test_a_newer_format_is_refused(saved):
 def test_a_header_that_does_not_fit_the_arrays_is_refused(saved, header):
     with pytest.raises(InputError, match="damaged"):
         Map.load(rewritten(saved, **header))
+
+
+@pytest.mark.parametrize(
+    ("name", "spoil"),
+    [
+        ("regions/0/brightness/row_means", lambda means: means * np.nan),
+        ("regions/0/colour/step", lambda step: step * 1e300),
+        ("floor", lambda free: free[:0]),
+    ],
+)
+def test_impossible_arrays_are_refused(saved, name, spoil):
+    header, arrays = map_file.read_map(saved)
+    header["floor"], arrays["floor"] = {"origin": [0, 0], "resolution": 1}, np.ones((9, 9), bool)
+    map_file.write_map(saved, Bundle(header, arrays))
+    Map.load(saved)
+    map_file.write_map(saved, Bundle(header, arrays | {name: spoil(arrays[name])}))
+    with pytest.raises(InputError, match="damaged"):
+        Map.load(saved)
+
+
+@pytest.mark.parametrize("floor", [((1e300, 0), 0.1), ((0, np.nan), 0.1), ((0, 0), 1e-40)])
+def test_an_impossible_floor_is_refused(floor):
+    with pytest.raises(InputError, match="floor grid"):
+        FloorGrid(np.ones((2, 2), bool), *floor)
 
 
 def test_damaged_and_foreign_files_are_named(saved):
