@@ -31,8 +31,11 @@ FILES = {
     "aws_small_house/worlds/small_house.world": 0.45,
     "gazebo_cafe/cafe/meshes/cafe.dae": 0.6,
 }
+# Buildings of the same kinds share their textures and furniture, and so are the hardest to tell apart.
+STRANGERS = ("apartment:103", "apartment:104", "office:102", "office:103")
 HYPOTHESES = 8
-FRAMES = 60
+FRAMES = 100
+CAUTION = 4  # A query that has no right hypothesis counts as this many.
 
 
 def queries(
@@ -69,13 +72,14 @@ def examine(built: spinspace.Map, image: np.ndarray, truth: np.ndarray) -> np.nd
 def fit_weights(table: np.ndarray) -> tuple[np.ndarray, float]:
     exists, right, features = table[..., 0] > 0, table[..., 1] > 0, table[..., 2:]
     answers = np.column_stack([right, ~right.any(axis=1)])
+    counts = np.where(answers[:, -1], CAUTION, 1) / len(table)
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         odds = np.pad(np.where(exists, features @ weights, -1e3), ((0, 0), (0, 1)))
         of_answers = np.where(answers, odds, -1e4)
         excess = softmax(odds, axis=1) - softmax(of_answers, axis=1)
-        value = (logsumexp(odds, axis=1) - logsumexp(of_answers, axis=1)).mean()
-        return value, np.einsum("qh,qhf->f", excess[:, :-1], features) / len(table)
+        value = counts @ (logsumexp(odds, axis=1) - logsumexp(of_answers, axis=1))
+        return value, np.einsum("q,qh,qhf->f", counts, excess[:, :-1], features)
 
     result = minimize(loss, np.zeros(features.shape[2]), jac=True, method="BFGS", options={"gtol": 1e-7})
     return result.x, result.fun
@@ -87,14 +91,15 @@ def main() -> None:
     meshes = parser.parse_args().data / "meshes"
     warnings.simplefilter("ignore")
     spacings = GENERATED | {str(meshes / name): spacing for name, spacing in FILES.items()}
-    loaded, rng = {name: scenes.load(name) for name in spacings}, np.random.default_rng(101)
+    loaded, rng = {name: scenes.load(name) for name in (*spacings, *STRANGERS)}, np.random.default_rng(101)
     views = {
         name: [frame.rgb for frame in sim_env.Camera(scene).render_many(scene.sample(FRAMES, rng))]
         for name, scene in loaded.items()
     }
     tables: dict[str, list[np.ndarray]] = {"COLOUR": [], "GREY": []}
-    for name, scene in loaded.items():
-        built = survey_map(scene, spacing=spacings[name])
+    for name, spacing in spacings.items():
+        scene = loaded[name]
+        built = survey_map(scene, spacing=spacing)
         foreign = [image for other, images in views.items() if other != name for image in images]
         for image, truth in queries(scene, foreign, rng):
             tables["COLOUR"].append(examine(built, image, truth))

@@ -72,15 +72,13 @@ class Map:
         survey = Survey.empty(
             check_panorama(first, optics.shape if optics else None), _horizon(optics), floor
         )
-        return cls(
-            survey.grown(chain([first], stream), places, masks, optics is not None), optics, components
-        )
+        return cls(survey.grown(chain([first], stream), places, masks), optics, components)
 
     def add(
         self, images: Iterable[np.ndarray], poses: ArrayLike, masks: Iterable[np.ndarray] | None = None
     ) -> None:
         """Add places, without the old images. If they are refused, the map stays as it was."""
-        self._adopt(self._survey.grown(images, *_checked(images, poses, masks), self.optics is not None))
+        self._adopt(self._survey.grown(images, *_checked(images, poses, masks)))
 
     def locate(
         self, image: ArrayLike, mask: ArrayLike | None = None, prior: Any = None, method: str = METHODS[0]

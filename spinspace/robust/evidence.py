@@ -5,49 +5,62 @@ import math
 import numpy as np
 
 from ..jit import f32, helper, inner, kernel
-from ..surface.match import ENERGY, ERROR, GAIN, TABLES, agreement, match
+from ..surface.match import ENERGY, ERROR, GAIN, NOISE, TABLES, agreement, match
 from ..surface.views import Views, views_around
-from ..surface.warp import SIDE, U, V, warp
+from ..surface.warp import QUALITY, SIDE, U, V, warp
 from .fit import landing_column
 
 # Logistic weights of `measure`'s features, from scripts/calibrate_confidence.py.
-COLOUR_WEIGHTS = np.array([76.6, 58.0, 59.5, -7.1, -14.3])
-GREY_WEIGHTS = np.array([64.9, 17.8, 133.1, -27.8, -15.2])
+COLOUR_WEIGHTS = np.array([151.6, 26.0, 69.4, -45.5, -30.5, -9.8])
+GREY_WEIGHTS = np.array([235.5, 19.0, 57.1, -59.7, -21.5, -11.3])
 
-_COUNT, _TEXTURE, _TINTED_TEXTURE, _TINT, _GAIN, _GAIN_SQUARED = range(6)
+_COUNT, _TEXTURE, _TINTED_TEXTURE, _TINT, _GAIN, _EXPECTED, _EXACT, _ATTAINABLE = range(8)
+_FIELDS = 8
 
 
 @kernel
 def measure(views: Views, packed: np.ndarray, colour: np.ndarray, place: int, pose: np.ndarray) -> np.ndarray:
     """Features of how the two nearest views match the query, column by column. An empty `colour` means grey.
 
-    They are: the root of the textures' agreement where colours agree too; the share of columns alike
-    in colour and shading; the agreement of columns that are lit like the rest; the agreement of the
-    best fifth of the columns, which counts against, since look-alike places share a few; and 1.
+    For the pose: the agreement of the columns that are lit like the rest; how free of error the purest
+    tenth of the columns are, as uncovered ones are in the right place; and the root of the share that
+    matches almost exactly. Against it: the agreement of the best fifth of the columns, since look-alike
+    places share a few; and the agreement that the views found within the survey. The last is 1.
     """
     level, tables = views.fine, np.empty(1, TABLES)
-    sums = np.zeros((level.width // SIDE, 6), np.float32)
+    sums = np.zeros((level.width // SIDE, _FIELDS), np.float32)
     for view in views_around(views, place, pose, 2):
         warp(level.grid, level.planes[view], level.width, views.poses[view], pose, tables[0]["warps"])
         match(level.patches[view], packed, tables)
-        _add_view(tables, views.colour[view], colour, sums)
+        _add_view(tables, level.planes[view, QUALITY], views.colour[view], colour, sums)
     return _features(sums)
 
 
 @inner
-def _add_view(tables: np.ndarray, own: np.ndarray, colour: np.ndarray, sums: np.ndarray) -> None:
+def _add_view(
+    tables: np.ndarray, quality: np.ndarray, own: np.ndarray, colour: np.ndarray, sums: np.ndarray
+) -> None:
     at, found = tables[0]["warps"], tables[0]["matches"]
     for row in range(len(own) // 2):
         for column in range(len(sums)):
             i = row * len(sums) + column
-            if found[ENERGY, i] < 0:
+            energy, error = found[ENERGY, i], found[ERROR, i]
+            if energy < 0:
                 continue
             tint = _likeness(own, row, column, colour, at[U, i], at[V, i]) if len(colour) else f32(1)
-            texture = agreement(found[ENERGY, i], found[ERROR, i])
-            gain = f32(2) * (found[GAIN, i] - f32(1)) / (found[GAIN, i] + f32(1))  # nearly its logarithm
-            shares = f32(1), texture, min(texture * tint, texture), tint, gain, gain * gain
+            texture = agreement(energy, error)
+            shares = (
+                f32(1),
+                texture,
+                min(texture * tint, texture),
+                tint,
+                f32(2) * (found[GAIN, i] - f32(1)) / (found[GAIN, i] + f32(1)),  # nearly its logarithm
+                f32(quality[i]) * f32(1 / 255),
+                tint * max(energy - f32(8) * error, f32(0)) / (energy + f32(20) * error + NOISE),
+                agreement(energy, f32(0)),
+            )
             landing = landing_column(at[U, i], len(sums))
-            for field in range(6):
+            for field in range(_FIELDS):
                 sums[landing, field] += shares[field]
 
 
@@ -76,24 +89,29 @@ def _features(sums: np.ndarray) -> np.ndarray:
         sure = max(sums[column, _TINTED_TEXTURE], 0) ** 2 + 1e-9
         usual_gain += sure * sums[column, _GAIN] / max(sums[column, _COUNT], 1)
         weight += sure
-    features, runs = np.zeros(5), np.zeros(columns)
+    features, runs, purities = np.zeros(6), np.zeros(columns), np.empty(columns)
     for column in range(columns):
         total = sums[column]
-        count, share = max(total[_COUNT], 1), 1 / (total[_COUNT] + 2)
-        gain = total[_GAIN] / count
-        uneven = max(total[_GAIN_SQUARED] / count - gain * gain, 0)
-        features[0] += max(total[_TINTED_TEXTURE] * share, 0) / columns
-        features[1] += (total[_TINT] * share / (1 + uneven / 0.01)) ** 4 / columns
-        features[2] += (
-            max(total[_TEXTURE] * share, 0) / (1 + (gain - usual_gain / weight) ** 2 / 0.01) / columns
-        )
+        share, odd_light = 1 / (total[_COUNT] + 2), total[_GAIN] / max(total[_COUNT], 1) - usual_gain / weight
+        features[0] += max(total[_TEXTURE] * share, 0) / (1 + odd_light**2 / 0.01) / columns
+        purities[column] = total[_TEXTURE] / (total[_ATTAINABLE] + 1) * total[_TINT] * share
+        features[2] += total[_EXACT] * share / columns
         for beside in (column - 1, column, column, (column + 1) % columns):
             runs[beside] += 0.25 * total[_TINTED_TEXTURE] * share
-    for _ in range(columns // 5):
-        best = 0
-        for column in range(columns):
-            best = column if runs[column] > runs[best] else best
-        features[3] += runs[best] / (columns // 5)
-        runs[best] = -1
-    features[0], features[4] = math.sqrt(features[0]), 1
+        features[4] += total[_EXPECTED] * share / columns
+    features[1], features[2] = _mean_of_best(purities, columns // 10), math.sqrt(features[2])
+    features[3], features[5] = _mean_of_best(runs, columns // 5), 1
     return features
+
+
+@inner
+def _mean_of_best(values: np.ndarray, count: int) -> float:
+    """It spoils `values`."""
+    total = 0.0
+    for _ in range(count):
+        best = 0
+        for n in range(len(values)):
+            best = n if values[n] > values[best] else best
+        total += values[best]
+        values[best] = -1
+    return total / count

@@ -26,9 +26,10 @@ _TRIAL = Effort(iterations=6, views=2, arrived=0.05)
 _FINAL = Effort(iterations=14, views=4, arrived=0.005)
 _CANDIDATES = 24
 _WORTH_FITTING = 0.6  # of the best candidate's score in the search
-_CONVINCED, _BEYOND_DOUBT = 8.0, 14.0  # log odds
+_CONVINCED, _BEYOND_DOUBT, _PLAIN = 8.0, 14.0, 22.0  # log odds
 _OFF_THE_FLOOR = -3.0  # Not ruled out, since a user's grid may be a little wrong.
 _RETRIED = 3
+_INCONSISTENT_M = 0.02
 _SURVEY_ERROR = np.diag([1, 1, 0.05])  # a place a metre off is taken to be about 13 degrees off too
 _NUDGES = np.array(
     [
@@ -113,11 +114,18 @@ class Locator:
             for pose, place in zip(poses[:_RETRIED], places.tolist(), strict=False):
                 for nudge in _NUDGES:
                     consider(pose + nudge, place, self.views.fine, query.fine)
+        if self.variances[found[0].place] > _INCONSISTENT_M**2:
+            # Where the survey contradicts itself, it may hold one spot under two poses. Each convincing
+            # hypothesis may then be right, however much better another one fits.
+            for hypothesis in found:
+                hypothesis.weight -= 0.95 * max(hypothesis.weight - _BEYOND_DOUBT, 0)
         return distinct(found)
 
     def log_odds(self, query: Query, place: int, pose: np.ndarray) -> float:
         weights = COLOUR_WEIGHTS if query.in_colour else GREY_WEIGHTS
         odds = float(weights @ measure(self.views, query.fine, query.colour, place, pose))
+        if odds > _PLAIN:  # A good match scores a few percent more or less by chance.
+            odds = _PLAIN * (1 + math.log(odds / _PLAIN))
         return odds if self.floor is None or self.floor.is_free(pose[:2]) else odds + _OFF_THE_FLOOR
 
     def summarize(

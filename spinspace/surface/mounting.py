@@ -27,9 +27,7 @@ class Mounting(NamedTuple):
         return patch_grid(shape, self.horizon * shape[0], self.forward)
 
 
-def find_mounting(
-    level: Level, poses: np.ndarray, partners: np.ndarray, assumed: Mounting, horizon_known: bool
-) -> Mounting:
+def find_mounting(level: Level, poses: np.ndarray, partners: np.ndarray, assumed: Mounting) -> Mounting:
     """The mounting under which the views explain each other best, if clearly better than the assumed one."""
     surrounded = np.flatnonzero((partners >= 0).sum(axis=1) >= 2)
     if len(surrounded) < _SAMPLE_PLACES:
@@ -50,7 +48,7 @@ def find_mounting(
     def around(centre: Mounting, turns: Iterable[float], drops: Iterable[float]) -> list[Mounting]:
         turned = [centre._replace(forward=round(wrap(centre.forward + turn), 9)) for turn in turns]
         dropped = [centre._replace(horizon=round(centre.horizon + drop, 9)) for drop in drops]
-        return [centre, *turned, *([] if horizon_known else dropped)]
+        return [centre, *turned, *dropped]
 
     best = best_of(around(assumed, [eighth * math.pi / 4 for eighth in range(1, 8)], []))
     best = best_of(around(best, [], [-0.4, -0.2, 0.2, 0.4]))

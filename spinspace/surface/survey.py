@@ -71,11 +71,7 @@ class Survey:
         )
 
     def grown(
-        self,
-        images: Iterable[np.ndarray],
-        poses: np.ndarray,
-        masks: Iterable[np.ndarray] | None,
-        horizon_known: bool,
+        self, images: Iterable[np.ndarray], poses: np.ndarray, masks: Iterable[np.ndarray] | None
     ) -> Self:
         """The survey with more places. They form regions of their own, so the old views lose nothing."""
         old, everywhere = len(self.poses), np.concatenate([self.poses, poses])
@@ -91,7 +87,7 @@ class Survey:
         level = Level(patches, planes, self.mounting.grid(self.size), self.size[1])
         mounting = self.mounting
         if len(poses) >= old:
-            mounting = find_mounting(level, everywhere, partners, mounting, horizon_known)
+            mounting = find_mounting(level, everywhere, partners, mounting)
         level = level._replace(grid=mounting.grid(self.size))
 
         def measure(place: int) -> None:

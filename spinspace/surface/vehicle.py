@@ -7,7 +7,8 @@ from .match import NOISE
 
 _SAMPLE_PLACES, _FEWEST_PLACES = 300, 12
 _LEAST_SPREAD_M = 0.4
-_ALIKE = 0.4  # the mean correlation between a patch in two unrelated places
+# The mean correlation between a patch in two unrelated places. Far things that guide the fit reach 0.6.
+_ALIKE = 0.7
 
 
 def vehicle_patches(patches: np.ndarray, poses: np.ndarray) -> np.ndarray:

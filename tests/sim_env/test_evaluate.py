@@ -210,3 +210,11 @@ def test_a_report_folder_does_not_hide_the_scene_of_its_name(command, tmp_path, 
         command("evaluate", "lab", "--method", "zero_phase", "--queries", 2, "--json").json()["protocol"]
         == "grid"
     )
+
+
+@pytest.mark.real_data
+def test_real_photos_are_located_and_the_surveys_contradictions_are_admitted(command, real_data):
+    scores = command("evaluate", real_data / "photos/cyberzoo", "--method", "robust", "--json").json()
+    assert scores["median_error_m"] < 0.08
+    assert scores["confidently_wrong"] < 0.03
+    assert 0.88 < scores["ellipse_coverage"] < 0.99
