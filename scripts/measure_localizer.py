@@ -118,7 +118,7 @@ def confidence(data: Path) -> None:
             Path(source).stem,
             *shares,
             *(f"{x:.3f}" for x in (blank.max(), noise.max(), other.mean())),
-            100 * np.mean(other > 0.1),
+            f"{100 * np.mean(other > 0.1):.1f}",
         )
 
 
