@@ -1,8 +1,10 @@
 """The steps of the default estimator, which `Map.locate` and the tracker put together."""
 
 import math
+from bisect import insort
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import repeat
 from typing import Self
 
 import numpy as np
@@ -29,6 +31,7 @@ _WORTH_FITTING = 0.6  # of the best candidate's score in the search
 _CONVINCED, _BEYOND_DOUBT, _PLAIN = 8.0, 14.0, 22.0  # log odds
 _OFF_THE_FLOOR = -3.0  # Not ruled out, since a user's grid may be a little wrong.
 _RETRIED = 3
+_SAME_FIT = 0.025  # metres and radians together
 _INCONSISTENT_M = 0.02
 _SURVEY_ERROR = np.diag([1, 1, 0.05])  # a place a metre off is taken to be about 13 degrees off too
 _NUDGES = np.array(
@@ -51,7 +54,7 @@ class Hypothesis:
     place: int  # the surveyed place nearest the pose
     weight: float  # a logarithm, against 0 for none of the hypotheses being right
 
-    def is_at(self, pose: np.ndarray, within: float = 0.02) -> bool:
+    def is_at(self, pose: np.ndarray, within: float) -> bool:
         """Whether a pose is within so many metres, and radians, of this one."""
         (x, y, yaw), (other_x, other_y, other_yaw) = self.pose.tolist(), pose.tolist()
         return math.hypot(x - other_x, y - other_y) < within and abs(wrap(yaw - other_yaw)) < within
@@ -94,15 +97,18 @@ class Locator:
         index = self.index if query.in_colour else self._grey_index
         poses, places, scores = index.search(query.layers, _CANDIDATES, prior)
         found: list[Hypothesis] = []
+        fitted: list[list[float]] = []
 
         def consider(start: np.ndarray, place: int, level: Level, packed: np.ndarray) -> None:
             pose = start.copy()
             place, _ = fit(self.views, level, packed, place, pose, NO_PRIOR, ROUGH)
-            if not any(other.is_at(pose) for other in found):
+            if min(map(math.dist, fitted, repeat(pose.tolist())), default=math.inf) > _SAME_FIT:
                 place, sums = fit(self.views, self.views.fine, query.fine, place, pose, NO_PRIOR, _TRIAL)
                 odds = self.log_odds(query, place, pose) + (0 if prior is None else prior.log_weight(pose))
-                found.append(Hypothesis(pose, spread(sums, NO_PRIOR)[0], place, odds))
-                found.sort(key=lambda hypothesis: -hypothesis.weight)
+                insort(
+                    found, Hypothesis(pose, spread(sums, NO_PRIOR)[0], place, odds), key=lambda h: -h.weight
+                )
+                fitted.append(pose.tolist())
 
         for pose, place, score in zip(poses, places.tolist(), scores, strict=True):
             if found and found[0].weight > _CONVINCED and score < _WORTH_FITTING * scores[0]:
