@@ -82,9 +82,13 @@ def _main_file(path: Path) -> Path:
 
 
 def _prepared(path: Path, options: LoadOptions, key: str) -> Bundle:
+    is_new = False
+
     def build() -> Bundle:
         from .placement.prepare import prepare
 
+        nonlocal is_new
+        is_new = True
         sources = Sources(path)
         scene, warning = prepare(path, sources, options)
         header, arrays = scene.to_bundle()
@@ -96,7 +100,7 @@ def _prepared(path: Path, options: LoadOptions, key: str) -> Bundle:
         # Which files a scene refers to is known only from reading it. So an entry lists them, and where
         # they have changed, their present state is the key to the next entry to try.
         bundle = cached("scene", key, build)
-        references = Sources(path).repeat(bundle.header["references"])
-        if references == bundle.header["references"]:
+        recorded = bundle.header["references"]
+        if is_new or (references := Sources(path).repeat(recorded)) == recorded:
             return bundle
         key = fingerprint(key, references)

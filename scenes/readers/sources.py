@@ -4,6 +4,7 @@ import functools
 import itertools
 import os
 import re
+import string
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -65,7 +66,7 @@ class Sources:
 
     def find_all(self, reference: str, referrer: Path) -> list[Path]:
         """That file in a list; or for `folder/*.suffix`, all such files."""
-        key = reference.strip().strip('"'), os.path.relpath(referrer, self.folder)
+        key = reference.strip(string.whitespace + '"'), os.path.relpath(referrer, self.folder)
         if key not in self._found:
             if len(self._found) >= MAX_REFERENCES:
                 raise InputError(f"it refers to over {MAX_REFERENCES:,} other files, which is the limit")

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import trimesh
 
 import scenes
 from scenes.placement import prepare
@@ -123,3 +124,13 @@ def test_a_damaged_entry_is_rebuilt_and_a_warm_load_is_light(shop, builds):
     assert replace(scene, lamps=np.ones((1, 1))).key != key
     code = "import sys, scenes; print(scenes.load(sys.argv[1]).key, {'trimesh', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code, path], text=True).split() == [key, "set()"]
+
+
+def test_a_reference_with_stray_quotes_loads_and_is_cached(tmp_path, monkeypatch):
+    monkeypatch.setenv("SPINSPACE_CACHE", str(tmp_path / "cache"))
+    room = trimesh.creation.box(bounds=[(0, 0, 0), (4, 2.5, 5)]).export(file_type="obj")
+    (path := tmp_path / "room.obj").write_text(f'mtllib ""  .mtl\n{room}')
+    for _ in range(2):
+        with pytest.warns(UserWarning, match="the material file"):
+            scenes.load(path)
+    assert len(list(tmp_path.glob("cache/entries/scene-*/entry.json"))) == 1
