@@ -126,11 +126,10 @@ def test_a_damaged_entry_is_rebuilt_and_a_warm_load_is_light(shop, builds):
     assert subprocess.check_output([sys.executable, "-c", code, path], text=True).split() == [key, "set()"]
 
 
-def test_a_reference_with_stray_quotes_loads_and_is_cached(tmp_path, monkeypatch):
-    monkeypatch.setenv("SPINSPACE_CACHE", str(tmp_path / "cache"))
+def test_a_reference_with_stray_quotes_loads_and_is_cached(tmp_path, builds):
     room = trimesh.creation.box(bounds=[(0, 0, 0), (4, 2.5, 5)]).export(file_type="obj")
     (path := tmp_path / "room.obj").write_text(f'mtllib ""  .mtl\n{room}')
     for _ in range(2):
         with pytest.warns(UserWarning, match="the material file"):
             scenes.load(path)
-    assert len(list(tmp_path.glob("cache/entries/scene-*/entry.json"))) == 1
+    assert len(builds) == 1
