@@ -13,6 +13,7 @@ from spinspace.storage.outputs import check_outputs, write_outputs
 
 from .env.settings import EnvSettings
 from .env.spin_nav import SpinNavEnv
+from .jobs import local_processes
 from .navigation.controller import Controller
 from .navigation.episode import Episode, drive, prepare_map
 from .navigation.recording import Recording
@@ -62,12 +63,17 @@ def tour(
     require_count("goals", goals, 1, MAX_DEMO_GOALS)
     require_count("seed", seed, 0)
     with closing(SpinNavEnv(scene, **options)) as env:
-        prepare_map(env, progress)
+        with local_processes(1) as workers:
+            rehearsal = workers.submit(_rehearse, seed)
+            prepare_map(env, progress)
+            rehearsal.result()
         progress("goals", 0, goals)
         observation, info = env.reset(seed=seed)
         controller, recording = Controller(env.site.scene), Recording(env)
         recording.add(info)
-        controller(observation)  # Compiles it, which is no part of the rate.
+        # Loading or compiling the controller and the global search is no part of the rate.
+        controller(observation)
+        env.map.locate(env.frame.rgb)
         legs, places, seconds = [], [], []
         for number in range(goals):
             if number:
@@ -83,6 +89,12 @@ def tour(
             progress("goals", number + 1, goals)
         timed = seconds[1:] or seconds  # The first step compiles the rest.
         return Tour(recording, legs, np.array(places), env.settings.people, len(timed) / sum(timed))
+
+
+def _rehearse(seed: int) -> None:
+    """One step with no camera. On a first run, another core thus compiles it while the map is built."""
+    with closing(SpinNavEnv(pose_source="truth")) as env:
+        next(drive(env, Controller(env.scene), env.reset(seed=seed)[0]))
 
 
 def run_demo(out: StrPath, **options: Any) -> dict[str, Any]:

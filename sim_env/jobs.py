@@ -9,7 +9,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -48,13 +48,19 @@ class Pool:
                 yield running.pop(future), future.result()
 
 
-def open_pool(workers: int = 1, scheduler: str | None = None) -> AbstractContextManager[Pool]:
+@contextmanager
+def open_pool(workers: int = 1, scheduler: str | None = None) -> Iterator[Pool]:
     """`workers` local processes, or the Dask cluster at `scheduler`. Leaving the block ends their jobs."""
     if not isinstance(workers, int) or not 1 <= workers <= MAX_WORKERS:
         raise InputError(f"workers must be a whole number from 1 to {MAX_WORKERS}, not {workers!r}")
     if scheduler is not None:
-        return _cluster(scheduler)
-    return nullcontext(Pool(None)) if workers == 1 else _processes(workers)
+        with _cluster(scheduler) as pool:
+            yield pool
+    elif workers == 1:
+        yield Pool(None)
+    else:
+        with local_processes(workers) as executor:
+            yield Pool(executor, 2 * workers)
 
 
 def run_jobs(
@@ -78,13 +84,14 @@ class _Processes(futures.ProcessPoolExecutor):
 
 
 @contextmanager
-def _processes(workers: int) -> Iterator[Pool]:
+def local_processes(workers: int) -> Iterator[futures.Executor]:
+    """Workers that end with the block, or with this process."""
     # Forked workers start at once, share what is already loaded, and need no guard in the user's script.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     stop_heard, stop = context.Pipe(duplex=False)
     executor = _Processes(workers, context, _start_worker, (stop_heard,))
     try:
-        yield Pool(executor, 2 * workers)
+        yield executor
     except futures.BrokenExecutor as error:
         raise ChildProcessError("a worker process was killed, perhaps for lack of memory") from error
     finally:

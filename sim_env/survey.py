@@ -11,6 +11,7 @@ import spinspace
 from spinspace.errors import InputError
 from spinspace.storage.cache import Bundle, cached, code_fingerprint, fingerprint
 
+from .env.settings import SURVEY_SPACING
 from .progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
     from .camera.rig import Rig
 
-SURVEY_SPACING = 0.3
 _BATCH_PIXELS = 1 << 20
 
 

@@ -149,7 +149,7 @@ def _work(pipe: Any) -> None:
         pipe.send(None)
 
 
-def workers(rounds: int = 9, steps: int = 2000) -> None:
+def workers(rounds: int = 25, steps: int = 2000) -> None:
     """Two spawned workers, which share only what is memory-mapped, stepping alone and together."""
     import psutil
 

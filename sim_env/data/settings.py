@@ -6,7 +6,7 @@ from numbers import Integral
 from spinspace.errors import InputError, require_choice
 from spinspace.optics.mirror import normalise_fields
 
-from ..survey import SURVEY_SPACING
+from ..env.settings import SURVEY_SPACING
 from ..world.specs import MAX_PEOPLE
 
 MODES = ("random", "grid", "drive")

@@ -7,8 +7,7 @@ from typing import Any, Self
 
 from spinspace.errors import InputError, require_choice
 
-from ..survey import SURVEY_SPACING
-
+SURVEY_SPACING = 0.3
 POSE_SOURCES = ("localizer", "single_frame", "odometry", "truth", "noisy_truth")
 OBSERVATIONS = ("pose", "uncertainty", "goal", "ranges", "odometry", "panorama", "waypoint")
 STARTS = ("known", "unknown")

@@ -13,9 +13,9 @@ from spinspace.storage.atomic import StrPath
 from spinspace.storage.outputs import LEDGER
 
 from ..data.dataset import Dataset, is_dataset
-from ..env.settings import SCENE_OPTIONS
+from ..env.settings import SCENE_OPTIONS, SURVEY_SPACING
 from ..progress import Progress, silent
-from ..survey import SURVEY_SPACING, Views, survey_map, survey_views
+from ..survey import Views, survey_map, survey_views
 from .folds import first_within
 from .settings import Condition
 
