@@ -221,7 +221,7 @@ def _leading(scores: np.ndarray, entries: np.ndarray, count: int) -> np.ndarray:
         low, high = min(low, scores[entry]), max(high, scores[entry])
     bins, sizes = np.empty(len(entries), np.uint16), np.zeros(_BINS, np.int64)
     for n, entry in enumerate(entries):
-        bins[n] = min(np.uint32((high - scores[entry]) * f32(_BINS / (high - low + 1e-9))), _BINS - 1)
+        bins[n] = int((high - scores[entry]) * f32((_BINS - 1) / (high - low + 1e-9))) % _BINS
         sizes[bins[n]] += 1
     last, room = 0, count
     while last < _BINS - 1 and sizes[last] < room:

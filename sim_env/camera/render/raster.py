@@ -81,7 +81,7 @@ def _shows_in_tile(sight: Any, nearness: Value, patch: tuple[Value, ...], column
 
 
 @vectorised
-def _set_up(sight: Any, layer: Any, part: Value, leaf: Value, backs: Value) -> tuple[Value, ...]:
+def _set_up(sight: Any, layer: Any, part: Value, leaf: Value, backs: Value) -> tuple[Any, ...]:
     """Put a leaf in the scratch. Return the lanes of its large triangles, its cut-outs and its small ones.
 
     A small triangle lies within 2 x 2 tiles. Its lane's bit is repeated for each of those that it reaches.
