@@ -20,8 +20,8 @@ _HYPOTHESES = 128
 _RUNS_A_SUBSET, _RUN_LENGTH = 6, 2
 _ALPHA, _TRIMMINGS = 0.3, 2
 _MARGIN = 1.3  # a column is compatible if its error is under this many times the eigenspace's own
-_FIRST_NODE_SPACING_M = 0.25
-_NODES_A_BATCH, _NODES_KEPT = 128, 100
+_FIRST_NODE_SPACING_M = 0.15
+_NODES_A_BATCH, _NODES_KEPT = 128, 300
 
 
 class Hypotheses(NamedTuple):
