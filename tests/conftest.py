@@ -10,6 +10,8 @@ REAL_DATA = Path(os.environ.get("SPINSPACE_REAL_DATA", ROOT.parent / "shared"))
 
 # Tests stay out of the user's own cache, yet share prepared scenes and maps between runs.
 os.environ.setdefault("SPINSPACE_CACHE", str(ROOT / ".test_cache"))
+# The test processes fill the cores already, and idle BLAS threads spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def pytest_runtest_setup(item):
