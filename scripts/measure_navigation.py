@@ -8,19 +8,11 @@ Without `--data`, the real rooms are left out. The exit code is 1 if a target is
 from pathlib import Path
 
 import typer
+from rooms import ROOMS
 
 import sim_env
 
 BUILDINGS = 10
-ROOMS = (
-    "polycam/poly.glb",
-    "vr_gallery/vr-gallery.glb",
-    "aws_small_house/worlds/small_house.world",
-    "turtlebot3_house/worlds/turtlebot3_house.world",
-    "gazebo_cafe/cafe/meshes/cafe.dae",
-    "willowgarage/willowgarage/meshes/willowgarage_visual.dae",
-    "inria_stl/INRIA_MUSIS.stl",
-)
 
 
 def main(

@@ -1,6 +1,6 @@
 """Measure how well and how fast users' files load.
 
-python scripts/measure_scenes.py --data ../shared [rooms] [turned] [buildings] [occupancy] [large]
+python scripts/measure_scenes.py --data FOLDER [rooms] [turned] [buildings] [occupancy] [large]
 """
 
 import argparse

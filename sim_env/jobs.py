@@ -63,18 +63,6 @@ def open_pool(workers: int = 1, scheduler: str | None = None) -> Iterator[Pool]:
             yield Pool(executor, 2 * workers)
 
 
-def run_jobs(
-    function: Callable[[Argument], Result],
-    arguments: Iterable[Argument],
-    *,
-    workers: int = 1,
-    scheduler: str | None = None,
-) -> Iterator[tuple[int, Result]]:
-    """Yield `(index, function(argument))` in the order that jobs end. Both must be picklable."""
-    with open_pool(workers, scheduler) as pool:
-        yield from pool.run(function, arguments)
-
-
 class _Processes(futures.ProcessPoolExecutor):
     def submit(self, function: Any, /, *arguments: Any, **named: Any) -> futures.Future[Any]:
         with warnings.catch_warnings():

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pybullet_data
+from rooms import ROOMS
 
 import scenes
 import sim_env
@@ -20,16 +21,6 @@ from sim_env.camera.rig import REAL_SENSOR
 
 from . import render_peers
 from .timing import Work, cycling, duration, interleave, one_core, print_ratio
-
-ROOMS = (
-    "polycam/poly.glb",
-    "vr_gallery/vr-gallery.glb",
-    "aws_small_house/worlds/small_house.world",
-    "turtlebot3_house/worlds/turtlebot3_house.world",
-    "gazebo_cafe/cafe/meshes/cafe.dae",
-    "willowgarage/willowgarage/meshes/willowgarage_visual.dae",
-    "inria_stl/INRIA_MUSIS.stl",
-)
 
 
 def _poses(scene: Scene, count: int = 64) -> np.ndarray:

@@ -5,10 +5,9 @@ from typing import Annotated
 
 import typer
 
-from . import photo_options as photos
-from . import scene_options as scenes
+from .options import photos, scenes
+from .options.rigs import RigOption
 from .output import JsonOption, progress_bar, show
-from .rig_options import RigOption
 
 
 def build(

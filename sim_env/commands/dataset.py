@@ -7,10 +7,10 @@ import typer
 
 from ..data.settings import DEFAULT_FRAMES, EXTRAS, DatasetSettings
 from ..env.settings import EnvSettings
-from .job_options import SchedulerOption, WorkersOption
+from .options.jobs import SchedulerOption, WorkersOption
+from .options.rigs import RigOption
+from .options.scenes import HeightOption, RadiusOption, ScaleOption, StoreyOption, UpOption, given
 from .output import JsonOption, progress_bar, show
-from .rig_options import RigOption
-from .scene_options import HeightOption, RadiusOption, ScaleOption, StoreyOption, UpOption, given
 
 _DEFAULT = DatasetSettings()
 

@@ -7,9 +7,9 @@ import typer
 
 from ..env.settings import EnvSettings
 from ..navigation.settings import DEMO_GOALS, TrialSettings
+from .options.rigs import RigOption
+from .options.scenes import HeightOption, RadiusOption, ScaleOption, StoreyOption, UpOption, given
 from .output import JsonOption, progress_bar, show
-from .rig_options import RigOption
-from .scene_options import HeightOption, RadiusOption, ScaleOption, StoreyOption, UpOption, given
 
 
 def demo(

@@ -8,12 +8,11 @@ import typer
 from spinspace.storage.outputs import check_outputs
 
 from ..evaluation.settings import GRID_QUERIES, GRID_SPACING, METHODS, SWEEPS, Condition, EvaluationSettings
-from . import photo_options as photos
-from . import scene_options as scenes
 from .columns import as_columns
-from .job_options import SchedulerOption, WorkersOption
+from .options import photos, scenes
+from .options.jobs import SchedulerOption, WorkersOption
+from .options.rigs import RigOption
 from .output import JsonOption, progress_bar, show
-from .rig_options import RigOption
 
 _DEFAULT = EvaluationSettings()
 

@@ -10,10 +10,10 @@ import typer
 from spinspace.errors import require_choice
 from spinspace.estimate import METHODS
 
-from . import photo_options as photos
 from .columns import as_columns
+from .options import photos
+from .options.scenes import given
 from .output import JsonOption, progress_bar, show
-from .scene_options import given
 
 
 def locate(

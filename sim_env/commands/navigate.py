@@ -11,10 +11,10 @@ from ..env.settings import OBSERVATIONS, POSE_SOURCES, STARTS, EnvSettings
 from ..navigation.settings import COMPARED_SOURCES, TrialSettings
 from ..navigation.statistics import table
 from .columns import as_columns
-from .job_options import SchedulerOption, WorkersOption
+from .options.jobs import SchedulerOption, WorkersOption
+from .options.rigs import RigOption
+from .options.scenes import HeightOption, RadiusOption, ScaleOption, StoreyOption, UpOption, given
 from .output import JsonOption, progress_bar, show
-from .rig_options import RigOption
-from .scene_options import HeightOption, RadiusOption, ScaleOption, StoreyOption, UpOption, given
 
 _SOURCES_HELP = (
     f"Any of {', '.join(POSE_SOURCES)} or module:callable, with commas between; the first is the one "

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from .options.rigs import RigOption
+from .options.scenes import HeightOption, RadiusOption, ScaleOption, StoreyOption, UpOption, given
 from .output import JsonOption, progress_bar, show
-from .rig_options import RigOption
-from .scene_options import HeightOption, RadiusOption, ScaleOption, StoreyOption, UpOption, given
 
 
 def scene(

@@ -35,10 +35,6 @@ class Estimator(Protocol):
         """A pose `(x, y, yaw)`, or an object with `pose` and perhaps `covariance` and `confidence`."""
 
 
-EstimatorFactory = Callable[[Site, int], Estimator]
-"""Called at the start of each episode with the site and a seed."""
-
-
 class SingleFrame:
     """Locates each panorama by itself, with no odometry and no memory."""
 

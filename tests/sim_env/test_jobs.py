@@ -9,8 +9,13 @@ import time
 import psutil
 import pytest
 
-from sim_env.jobs import run_jobs
+from sim_env.jobs import open_pool
 from spinspace import InputError
+
+
+def run_jobs(function, arguments, **options):
+    with open_pool(**options) as pool:
+        yield from pool.run(function, arguments)
 
 
 @pytest.mark.parametrize("workers", [1, 2])
@@ -41,8 +46,9 @@ def test_a_worker_that_dies_is_reported():
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_no_worker_outlives_its_parent(how):
     script = (
-        "import time; from sim_env.jobs import run_jobs\n"
-        "for _ in run_jobs(time.sleep, [0, 600, 600], workers=2): print(flush=True)"
+        "import time; from sim_env.jobs import open_pool\n"
+        "with open_pool(2) as pool:\n"
+        "    for _ in pool.run(time.sleep, [0, 600, 600]): print(flush=True)"
     )
     with subprocess.Popen(
         [sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
